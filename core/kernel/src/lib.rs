@@ -1,1 +1,163 @@
+//! Batched ristretto255 masking: hash to the group, multiply, encode, and RFC 9497's final hash.
+//!
+//! Every call runs on the calling thread and takes a batch of any size. No branch or address
+//! depends on a scalar or on the bytes of an input; lengths are public.
 
+mod message;
+mod portable;
+
+use std::fmt;
+use std::sync::OnceLock;
+
+pub use curve25519_dalek::Scalar;
+use zeroize::Zeroize;
+
+use message::{Domain, Inputs};
+
+/// An encoded ristretto255 point.
+pub type Element = [u8; 32];
+
+/// What a batch is multiplied by.
+#[derive(Clone, Copy)]
+pub enum Scalars<'a> {
+    /// One scalar for the whole batch.
+    One(&'a Scalar),
+    /// One scalar for each item of the batch.
+    Each(&'a [Scalar]),
+}
+
+/// A batch held the identity, or bytes that are not the canonical encoding of a point.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct InvalidPoint;
+
+/// A backend that this CPU can run. All backends give the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel(Backend);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Backend {
+    Portable,
+}
+
+impl Kernel {
+    /// The fastest backend, or the one that `PSI_KERNEL` names if this CPU can run it.
+    /// The choice is made once per process.
+    pub fn selected() -> Kernel {
+        static SELECTED: OnceLock<Kernel> = OnceLock::new();
+        *SELECTED.get_or_init(|| {
+            let wanted = std::env::var("PSI_KERNEL").unwrap_or_default();
+            let available = Kernel::available();
+            let named = available.iter().find(|kernel| kernel.name().eq_ignore_ascii_case(&wanted));
+            *named.unwrap_or(&available[0])
+        })
+    }
+
+    /// Every backend that this CPU can run, fastest first.
+    pub fn available() -> Vec<Kernel> {
+        let backends = [Some(Backend::Portable)];
+        backends.into_iter().flatten().map(Kernel).collect()
+    }
+
+    /// `"ifma"` or `"portable"`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Backend::Portable => "portable",
+        }
+    }
+
+    /// `out[i] = encode(scalar_i * hash_to_ristretto255(inputs[i]))`, with RFC 9380's
+    /// `expand_message_xmd` on SHA-512 under `dst`.
+    ///
+    /// # Panics
+    /// If `out` or `Scalars::Each` differs in length from `inputs`.
+    pub fn hash_and_multiply<const N: usize>(
+        self,
+        dst: &[u8],
+        inputs: &[[u8; N]],
+        scalars: Scalars<'_>,
+        out: &mut [Element],
+    ) {
+        self.hash_and_multiply_inputs(dst, Inputs::new(inputs), scalars, out);
+    }
+
+    /// `out[i] = encode(scalar_i * decode(points[i]))`.
+    ///
+    /// # Errors
+    /// If any point is the identity or is not canonically encoded. `out` is then all zeros.
+    ///
+    /// # Panics
+    /// If `out` or `Scalars::Each` differs in length from `points`.
+    pub fn multiply(
+        self,
+        points: &[Element],
+        scalars: Scalars<'_>,
+        out: &mut [Element],
+    ) -> Result<(), InvalidPoint> {
+        assert_eq!(points.len(), out.len(), "one output for each point");
+        scalars.assert_covers(out.len());
+        let result = match self.0 {
+            Backend::Portable => portable::multiply(points, scalars, out),
+        };
+        result.inspect_err(|_| out.as_flattened_mut().zeroize())
+    }
+
+    /// RFC 9497's Finalize hash:
+    /// `SHA-512(len2(input) || input || len2(element) || element || "Finalize")`.
+    ///
+    /// # Panics
+    /// If the three slices differ in length, or if `N` does not fit the RFC's two length bytes.
+    pub fn finalize<const N: usize>(self, inputs: &[[u8; N]], elements: &[Element], out: &mut [[u8; 64]]) {
+        self.finalize_inputs(Inputs::new(inputs), elements, out);
+    }
+
+    fn hash_and_multiply_inputs(
+        self,
+        dst: &[u8],
+        inputs: Inputs<'_>,
+        scalars: Scalars<'_>,
+        out: &mut [Element],
+    ) {
+        assert_eq!(inputs.count(), out.len(), "one output for each input");
+        scalars.assert_covers(out.len());
+        let domain = Domain::new(dst);
+        match self.0 {
+            Backend::Portable => portable::hash_and_multiply(&domain, inputs, scalars, out),
+        }
+    }
+
+    fn finalize_inputs(self, inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
+        assert_eq!(inputs.count(), elements.len(), "one element for each input");
+        assert_eq!(inputs.count(), out.len(), "one output for each input");
+        match self.0 {
+            Backend::Portable => portable::finalize(inputs, elements, out),
+        }
+    }
+}
+
+/// Replaces each scalar by its inverse, with one shared inversion. No scalar may be zero.
+pub fn invert_all(scalars: &mut [Scalar]) {
+    Scalar::invert_batch_alloc(scalars).zeroize();
+}
+
+impl<'a> Scalars<'a> {
+    fn get(self, index: usize) -> &'a Scalar {
+        match self {
+            Scalars::One(scalar) => scalar,
+            Scalars::Each(scalars) => &scalars[index],
+        }
+    }
+
+    fn assert_covers(self, count: usize) {
+        if let Scalars::Each(scalars) = self {
+            assert_eq!(scalars.len(), count, "one scalar for each item");
+        }
+    }
+}
+
+impl fmt::Display for InvalidPoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a point is the identity or not a canonical ristretto255 encoding")
+    }
+}
+
+impl std::error::Error for InvalidPoint {}

@@ -1,0 +1,63 @@
+//! The backend for any CPU: curve25519-dalek, one point at a time.
+
+use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoPoint};
+use curve25519_dalek::traits::IsIdentity;
+use sha2::{Digest, Sha512};
+use zeroize::Zeroizing;
+
+use crate::message::{Domain, ELEMENT_LENGTH, FINALIZE, Inputs, Z_PAD};
+use crate::{Element, InvalidPoint, Scalars};
+
+/// Points that share one inversion: enough to hide its cost, and few enough to stay in cache.
+const BATCH: usize = 128;
+
+pub fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, out: &mut [Element]) {
+    let padded = Sha512::new_with_prefix(Z_PAD);
+    let (mut b0, mut b1) = (Zeroizing::new([0; 64]), Zeroizing::new([0; 64]));
+    let Ok(()) = multiply_each::<std::convert::Infallible>(scalars, out, |index| {
+        let first = padded.clone().chain_update(inputs.get(index)).chain_update(&domain.after_input);
+        first.finalize_into((&mut *b0).into());
+        Sha512::new_with_prefix(&b0[..]).chain_update(&domain.after_b0).finalize_into((&mut *b1).into());
+        Ok(RistrettoPoint::from_uniform_bytes(&b1))
+    });
+}
+
+pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<(), InvalidPoint> {
+    multiply_each(scalars, out, |index| {
+        let point = CompressedRistretto(points[index]).decompress();
+        point.filter(|point| !point.is_identity()).ok_or(InvalidPoint)
+    })
+}
+
+pub fn finalize(inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
+    let length = inputs.length_prefix();
+    for (index, (element, out)) in elements.iter().zip(out).enumerate() {
+        let mut hash = Sha512::new();
+        for part in [&length, inputs.get(index), &ELEMENT_LENGTH, element, FINALIZE] {
+            hash.update(part);
+        }
+        hash.finalize_into(out.into());
+    }
+}
+
+/// Encoding a point takes a square root, but encoding its double takes only an inversion, which a
+/// batch can share. So this multiplies by half of each scalar.
+fn multiply_each<E>(
+    scalars: Scalars<'_>,
+    out: &mut [Element],
+    mut point: impl FnMut(usize) -> Result<RistrettoPoint, E>,
+) -> Result<(), E> {
+    let mut halves = Zeroizing::new(Vec::with_capacity(BATCH.min(out.len())));
+    for (start, out) in (0..).step_by(BATCH).zip(out.chunks_mut(BATCH)) {
+        halves.clear();
+        for index in start..start + out.len() {
+            let half = Zeroizing::new(scalars.get(index).div_by_2());
+            halves.push(point(index)? * *half);
+        }
+        let encoded = Zeroizing::new(RistrettoPoint::double_and_compress_batch(halves.iter()));
+        for (out, encoded) in out.iter_mut().zip(encoded.iter()) {
+            *out = encoded.to_bytes();
+        }
+    }
+    Ok(())
+}
