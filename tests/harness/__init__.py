@@ -1,0 +1,22 @@
+"""Real databases in processes of their own, for the tests and the benchmarks."""
+
+from tests.harness.duckdb_party import EXTENSION, ROOT, DuckDbParty
+from tests.harness.pair import Pair
+from tests.harness.party import Party, SqlError, fails, literal
+from tests.harness.proxy import Proxy
+
+# Every test that takes the `pair` fixture runs on each pairing of these.
+ENGINES: dict[str, type[Party]] = {DuckDbParty.engine: DuckDbParty}
+
+__all__ = [
+    "ENGINES",
+    "EXTENSION",
+    "ROOT",
+    "DuckDbParty",
+    "Pair",
+    "Party",
+    "Proxy",
+    "SqlError",
+    "fails",
+    "literal",
+]

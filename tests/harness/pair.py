@@ -1,0 +1,53 @@
+"""A publisher and a querier that know each other."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from tests.harness.party import Party, Row
+
+
+class Pair:
+    """The publisher `bigco` serves on loopback; the querier `acme` knows where."""
+
+    def __init__(self, publisher: Party, querier: Party) -> None:
+        self.publisher = publisher
+        self.querier = querier
+        publisher.call("add_partner", "acme", querier.identity)
+        self.serve()
+
+    def serve(self, port: int = 0) -> None:
+        self.url = str(self.publisher.call("serve", f"127.0.0.1:{port}")["url"])
+        self.port = urlsplit(self.url).port or 0
+        self.route(self.port)
+
+    def route(self, port: int) -> None:
+        """Send the querier to this loopback port, such as a proxy's."""
+        url = f"grpc+tls://127.0.0.1:{port}"
+        self.querier.call("add_partner", "bigco", self.publisher.identity, url=url)
+
+    def publish(
+        self,
+        source: str = "customers",
+        dataset: str = "customers",
+        max_keys: int = 10_000_000,
+        **options: object,
+    ) -> dict[str, Any]:
+        """Publish, by default the e-mail addresses in `email`, and grant the querier access."""
+        options = {"key": "email", "kind": "email", **options}
+        published = self.publisher.call("publish", dataset, source, **options)
+        self.publisher.call("grant", dataset, "acme", max_keys=max_keys)
+        return published
+
+    def count(self, source: str = "leads", dataset: str = "customers", key: str = "email") -> int:
+        return int(self.querier.call("count", f"bigco.{dataset}", source, key=key)["matches"])
+
+    def join_sql(self, table: str = "leads", dataset: str = "customers", key: str = "email") -> str:
+        source = self.querier.rows_of(table)
+        return f"SELECT * FROM psi.join('bigco.{dataset}', {source}, key := '{key}')"
+
+    def join(self, table: str = "leads", dataset: str = "customers") -> list[Row]:
+        return sorted(self.querier.sql(self.join_sql(table, dataset)))
+
+    def keys_left(self, dataset: str = "customers") -> int:
+        offer = f"SELECT keys_left FROM psi.offers('bigco') WHERE dataset = '{dataset}'"
+        return int(self.querier.value(offer))

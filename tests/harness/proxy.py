@@ -1,0 +1,92 @@
+"""A TCP relay on loopback that counts bytes and can play a bad network."""
+
+import socket
+import threading
+from contextlib import suppress
+
+LOOPBACK = "127.0.0.1"
+
+
+class Proxy:
+    """Relays to `port` on loopback. Faults apply once `fault_after` bytes have come back.
+
+    `stall` relays nothing more and leaves the connection open, `cut` closes it, and `linger`
+    relays everything but never passes on a close.
+    """
+
+    def __init__(self, port: int, fault: str | None = None, fault_after: int = 0) -> None:
+        self.fault = fault
+        self.fault_after = fault_after
+        self.faulted = threading.Event()
+        self.bytes_up = 0
+        self.bytes_down = 0
+        self._target = port
+        self._lock = threading.Lock()
+        self._sockets: list[socket.socket] = []
+        self._closed = False
+        self._listener = socket.create_server((LOOPBACK, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def __enter__(self) -> "Proxy":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        # Closing a listener does not wake `accept` on every system; a last client does.
+        socket.create_connection((LOOPBACK, self.port)).close()
+        self._acceptor.join()
+        for each in [self._listener, *self._sockets]:
+            shut(each, socket.SHUT_RDWR)
+            each.close()
+
+    @property
+    def total_bytes(self) -> int:
+        return self.bytes_up + self.bytes_down
+
+    def _accept(self) -> None:
+        while True:
+            client, _ = self._listener.accept()
+            self._sockets.append(client)
+            if self._closed:
+                return
+            try:
+                server = socket.create_connection((LOOPBACK, self._target))
+            except OSError:
+                client.close()
+                continue
+            self._sockets.append(server)
+            for source, sink in (client, server), (server, client):
+                sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                args = (source, sink, source is server)
+                threading.Thread(target=self._relay, args=args, daemon=True).start()
+
+    def _relay(self, source: socket.socket, sink: socket.socket, down: bool) -> None:
+        with suppress(OSError):
+            while data := source.recv(1 << 16):
+                if down and self.fault in ("stall", "cut"):
+                    room = max(self.fault_after - self.bytes_down, 0)
+                    if len(data) > room:
+                        self._send(sink, data[:room], down)
+                        self.faulted.set()
+                        if self.fault == "cut":
+                            shut(source, socket.SHUT_RDWR)
+                            shut(sink, socket.SHUT_RDWR)
+                        return
+                self._send(sink, data, down)
+        if self.fault != "linger":
+            shut(sink, socket.SHUT_WR)
+
+    def _send(self, sink: socket.socket, data: bytes, down: bool) -> None:
+        with self._lock:
+            if down:
+                self.bytes_down += len(data)
+            else:
+                self.bytes_up += len(data)
+        sink.sendall(data)
+
+
+def shut(connection: socket.socket, how: int) -> None:
+    with suppress(OSError):
+        connection.shutdown(how)
