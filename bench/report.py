@@ -1,0 +1,79 @@
+"""The table, its JSON twin, and the copy in the docs."""
+
+import json
+import os
+import platform
+import re
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from bench.measure import Row, Sample, number
+from tests.harness import ROOT
+
+FORMAT_VERSION = 1
+DOCS = ROOT / "docs" / "benchmarks.md"
+DOCS_TABLE = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
+FEATURES = ["avx2", "bmi2", "adx", "sha_ni", "avx512f", "avx512vl", "avx512ifma"]
+
+
+@dataclass
+class Run:
+    started: str
+    cpu: str
+    features: list[str]
+    cores: int
+    load_before: float
+    scale: float
+    runs: int
+    rows: list[Row] = field(default_factory=list)
+    samples: dict[str, list[Sample]] = field(default_factory=dict)
+
+    @classmethod
+    def begin(cls, scale: float, runs: int) -> "Run":
+        flags = cpu_info("flags").split()
+        return cls(
+            started=datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%SZ"),
+            cpu=cpu_info("model name") or platform.machine(),
+            features=[feature for feature in FEATURES if feature in flags],
+            cores=os.cpu_count() or 1,
+            load_before=os.getloadavg()[0],
+            scale=scale,
+            runs=runs,
+        )
+
+    def markdown(self) -> str:
+        cells = [["Work", "Figure", "Target", "Limit", "Figure / limit", "Result"]]
+        for row in self.rows:
+            figure = "-" if row.figure is None else f"{number(row.figure)} {row.unit}"
+            ratio = "-" if row.ratio is None else f"{row.ratio:.3f}"
+            cells.append([row.work, figure, row.target, number(row.limit), ratio, row.verdict])
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        cells.insert(1, ["-" * width for width in widths])
+        table = [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells]
+
+        notes = [
+            f"{self.cpu}, {self.cores} cores, with {', '.join(self.features) or 'no x86 extras'}.",
+            f"Best of {self.runs}; load average {self.load_before:.2f} at the start.",
+        ]
+        if self.scale != 1:
+            notes.append(f"Sizes are scaled by {self.scale}; the targets are meant for scale 1.")
+        if "avx512ifma" not in self.features:
+            notes.append("This CPU has no AVX-512 IFMA, which the time targets assume.")
+        return "\n".join([*table, "", *notes])
+
+    def save(self) -> Path:
+        rows = [{**asdict(row), "ratio": row.ratio, "verdict": row.verdict} for row in self.rows]
+        document = {"format": FORMAT_VERSION, **asdict(self), "rows": rows}
+        path = Path("build") / f"bench-{self.started}.json"
+        (ROOT / path).write_text(json.dumps(document, indent=2) + "\n")
+        return path
+
+    def write_docs(self) -> None:
+        DOCS.write_text(DOCS_TABLE.sub(lambda _: self.markdown() + "\n", DOCS.read_text()))
+
+
+def cpu_info(name: str) -> str:
+    path = Path("/proc/cpuinfo")
+    found = path.exists() and re.search(rf"^{name}\s*: (.*)$", path.read_text(), re.MULTILINE)
+    return found[1] if found else ""

@@ -1,0 +1,14 @@
+"""A section is a module with a `measure` function, and a line in this table."""
+
+from collections.abc import Callable
+
+from bench.measure import Row
+from bench.sections import filter_size, join, kernel, publish
+from bench.workload import Workload
+
+SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
+    "kernel": kernel.measure,
+    "publish": publish.measure,
+    "join": join.measure,
+    "filter": filter_size.measure,
+}
