@@ -3,6 +3,13 @@
 //! Every call runs on the calling thread and takes a batch of any size. No branch or address
 //! depends on a scalar or on the bytes of an input; lengths are public.
 
+// `lanes` comes first for its macro. It has no backend on other architectures.
+#[cfg(target_arch = "x86_64")]
+#[macro_use]
+mod lanes;
+
+#[cfg(target_arch = "x86_64")]
+mod ifma;
 mod message;
 mod portable;
 
@@ -36,6 +43,8 @@ pub struct Kernel(Backend);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Backend {
+    #[cfg(target_arch = "x86_64")]
+    Ifma(ifma::Ifma),
     Portable,
 }
 
@@ -54,13 +63,19 @@ impl Kernel {
 
     /// Every backend that this CPU can run, fastest first.
     pub fn available() -> Vec<Kernel> {
-        let backends = [Some(Backend::Portable)];
+        let backends = [
+            #[cfg(target_arch = "x86_64")]
+            ifma::Ifma::detect().map(Backend::Ifma),
+            Some(Backend::Portable),
+        ];
         backends.into_iter().flatten().map(Kernel).collect()
     }
 
     /// `"ifma"` or `"portable"`.
     pub fn name(self) -> &'static str {
         match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(_) => "ifma",
             Backend::Portable => "portable",
         }
     }
@@ -95,9 +110,11 @@ impl Kernel {
     ) -> Result<(), InvalidPoint> {
         assert_eq!(points.len(), out.len(), "one output for each point");
         scalars.assert_covers(out.len());
-        let result = match self.0 {
+        let result = with_stack_wiped(|| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) => ifma.multiply(points, scalars, out),
             Backend::Portable => portable::multiply(points, scalars, out),
-        };
+        });
         result.inspect_err(|_| out.as_flattened_mut().zeroize())
     }
 
@@ -120,23 +137,42 @@ impl Kernel {
         assert_eq!(inputs.count(), out.len(), "one output for each input");
         scalars.assert_covers(out.len());
         let domain = Domain::new(dst);
-        match self.0 {
+        with_stack_wiped(|| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) => ifma.hash_and_multiply(&domain, inputs, scalars, out),
             Backend::Portable => portable::hash_and_multiply(&domain, inputs, scalars, out),
-        }
+        })
     }
 
     fn finalize_inputs(self, inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
         assert_eq!(inputs.count(), elements.len(), "one element for each input");
         assert_eq!(inputs.count(), out.len(), "one output for each input");
-        match self.0 {
+        with_stack_wiped(|| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) => ifma.finalize(inputs, elements, out),
             Backend::Portable => portable::finalize(inputs, elements, out),
-        }
+        })
     }
 }
 
 /// Replaces each scalar by its inverse, with one shared inversion. No scalar may be zero.
 pub fn invert_all(scalars: &mut [Scalar]) {
-    Scalar::invert_batch_alloc(scalars).zeroize();
+    with_stack_wiped(|| Scalar::invert_batch_alloc(scalars).zeroize());
+}
+
+/// Tables, field elements and spilled registers are copied about the stack, out of the reach of any
+/// destructor. So this runs `work` in a frame of its own, then zeroes the stack that it used.
+fn with_stack_wiped<R>(work: impl FnOnce() -> R) -> R {
+    /// More than the deepest call of an optimised build needs.
+    const STACK_BYTES: usize = 96 * 1024;
+
+    #[inline(never)]
+    fn run<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    let result = run(work);
+    zeroize::zeroize_stack::<STACK_BYTES>();
+    result
 }
 
 impl<'a> Scalars<'a> {

@@ -28,13 +28,17 @@ impl<'a> Inputs<'a> {
         self.count
     }
 
+    pub fn width(self) -> usize {
+        self.width
+    }
+
     pub fn get(self, index: usize) -> &'a [u8] {
         &self.bytes[index * self.width..][..self.width]
     }
 
     /// The length of each input, as the Finalize message frames it.
     pub fn length_prefix(self) -> [u8; 2] {
-        u16::try_from(self.width).expect("RFC 9497 limits an input to 65,535 bytes").to_be_bytes()
+        u16::try_from(self.width()).expect("RFC 9497 limits an input to 65,535 bytes").to_be_bytes()
     }
 }
 

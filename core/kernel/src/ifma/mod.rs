@@ -1,0 +1,96 @@
+//! The AVX-512 IFMA backend: one key in each of eight lanes.
+#![allow(unsafe_code)]
+
+mod field;
+mod sha512;
+
+use std::arch::x86_64::__m512i;
+
+use crate::message::{Domain, ELEMENT_LENGTH, FINALIZE, Inputs};
+use crate::{Element, InvalidPoint, Scalars, lanes};
+use field::Vector;
+use sha512::Messages;
+
+const LANES: usize = 8;
+
+/// Proof that this CPU can run the backend, and the only way into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ifma(());
+
+impl Ifma {
+    pub fn detect() -> Option<Ifma> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512ifma")
+            && is_x86_feature_detected!("avx512vbmi");
+        present.then_some(Ifma(()))
+    }
+
+    pub fn hash_and_multiply(
+        self,
+        domain: &Domain,
+        inputs: Inputs<'_>,
+        scalars: Scalars<'_>,
+        out: &mut [Element],
+    ) {
+        // SAFETY: `self` shows that the CPU has AVX-512F.
+        unsafe { hash_and_multiply(domain, inputs, scalars, out) }
+    }
+
+    pub fn multiply(
+        self,
+        points: &[Element],
+        scalars: Scalars<'_>,
+        out: &mut [Element],
+    ) -> Result<(), InvalidPoint> {
+        lanes::multiply::<Vector>(points, scalars, out)
+    }
+
+    pub fn finalize(self, inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
+        // SAFETY: `self` shows that the CPU has AVX-512F.
+        unsafe { finalize(inputs, elements, out) }
+    }
+}
+
+#[target_feature(enable = "avx512f")]
+fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, out: &mut [Element]) {
+    let mut b0 = Messages::after_z_pad(&[&vec![0; inputs.width()][..], &domain.after_input].concat());
+    let mut b1 = Messages::new(&[&[0; 64][..], &domain.after_b0].concat());
+    let expand_message = |first: usize, digests: &mut [[u8; 64]]| {
+        for lane in 0..digests.len() {
+            b0.write(lane, 0, inputs.get(first + lane));
+        }
+        b0.digest(digests);
+        for (lane, digest) in digests.iter().enumerate() {
+            b1.write(lane, 0, digest);
+        }
+        b1.digest(digests);
+    };
+    lanes::map_and_multiply::<Vector>(expand_message, scalars, out);
+}
+
+#[target_feature(enable = "avx512f")]
+fn finalize(inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
+    let length = inputs.length_prefix();
+    let before_element = [&length[..], &vec![0; inputs.width()], &ELEMENT_LENGTH].concat();
+    let mut messages = Messages::new(&[&before_element[..], &Element::default(), FINALIZE].concat());
+    for (first, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
+        for lane in 0..out.len() {
+            messages.write(lane, length.len(), inputs.get(first + lane));
+            messages.write(lane, before_element.len(), &elements[first + lane]);
+        }
+        messages.digest(out);
+    }
+}
+
+#[inline(always)]
+fn from_words(words: [u64; LANES]) -> __m512i {
+    // SAFETY: both types are 64 bytes, and any bits are valid in both.
+    unsafe { std::mem::transmute(words) }
+}
+
+#[inline(always)]
+fn to_words(vector: __m512i) -> [u64; LANES] {
+    // SAFETY: both types are 64 bytes, and any bits are valid in both.
+    unsafe { std::mem::transmute(vector) }
+}
