@@ -1,1 +1,23 @@
+//! How two databases reach each other: Arrow Flight over mutual TLS 1.3, with pinned identities.
+//!
+//! Both ends offer blocking calls that honour a [`psi_core::Cancel`] and a timeout; the asynchronous
+//! runtime stays inside this crate.
 
+#![forbid(unsafe_code)]
+
+mod address;
+mod client;
+mod flight;
+mod identity;
+mod link;
+mod server;
+mod status;
+mod tls;
+mod wire;
+
+pub use address::Url;
+pub use client::{Client, Download};
+pub use identity::{Identity, Keypair, SIGNATURE_BYTES, verify};
+pub use link::{Link, Patience, WINDOW};
+pub use server::{Server, Service};
+pub use wire::{Offer, Query, Ticket};

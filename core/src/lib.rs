@@ -1,1 +1,23 @@
+//! Keys, protocols, filters and policy for private set intersection.
+//!
+//! Nothing here owns a socket, a clock, a file or a database type. Work that is worth spreading
+//! runs on the caller's rayon pool.
 
+#![forbid(unsafe_code)]
+
+mod cancel;
+mod digest;
+pub mod error;
+pub mod filter;
+pub mod ipc;
+pub mod key;
+mod labels;
+pub mod manifest;
+pub mod policy;
+pub mod protocol;
+pub mod secret;
+pub mod value;
+
+pub use cancel::Cancel;
+pub use digest::Digest;
+pub use error::{Cause, Code, Error, Result};

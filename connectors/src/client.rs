@@ -1,0 +1,139 @@
+//! The querier's end: one connection to one partner.
+
+use std::time::Duration;
+
+use arrow_flight::flight_service_client::FlightServiceClient;
+use arrow_flight::{Criteria, FlightData, FlightDescriptor};
+use bytes::Bytes;
+use hyper_util::rt::TokioIo;
+use psi_core::{Result, ensure, error, ipc};
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_rustls::TlsConnector;
+use tonic::Streaming;
+use tonic::transport::{Channel, Endpoint};
+
+use crate::link::{Duplex, FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES, Waiter, next_payload, stream_of};
+use crate::status::from_status;
+use crate::wire::{self, Inquiry};
+use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, WINDOW, tls};
+
+const MAX_OFFERS: usize = 10_000;
+const MAX_OFFER_BYTES: usize = 16 << 10;
+
+pub struct Client {
+    flight: FlightServiceClient<Channel>,
+    waiter: Waiter,
+    _runtime: Background,
+}
+
+impl Client {
+    pub fn connect(url: &Url, keypair: &Keypair, pinned: &[Identity], patience: Patience) -> Result<Self> {
+        let runtime = crate::server::runtime()?;
+        let waiter = Waiter { runtime: runtime.handle().clone(), patience };
+        let runtime = Background(Some(runtime));
+        let connector = TlsConnector::from(tls::client_config(keypair, pinned)?);
+        let channel = waiter.wait(open(url, connector))?;
+        let flight = FlightServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        Ok(Self { flight, waiter, _runtime: runtime })
+    }
+
+    /// Every dataset granted to us, or just `dataset`, whose absence is then an error.
+    pub fn offers(&mut self, query_id: &str, dataset: Option<&str>) -> Result<Vec<Offer>> {
+        let inquiry = Inquiry { query_id: query_id.to_owned(), dataset: dataset.map(str::to_owned) };
+        let call = self.flight.list_flights(Criteria { expression: wire::encode(&inquiry)? });
+        self.waiter.wait(async {
+            let mut infos = call.await.map_err(|status| from_status(&status))?.into_inner();
+            let mut offers = Vec::new();
+            while let Some(info) = infos.message().await.map_err(|status| from_status(&status))? {
+                let sane = offers.len() < MAX_OFFERS && info.app_metadata.len() <= MAX_OFFER_BYTES;
+                ensure!(sane, Malformed, "the partner's offers are too many or too large");
+                offers.push(wire::decode("an offer", &info.app_metadata)?);
+                if dataset.is_some() {
+                    break;
+                }
+            }
+            Ok(offers)
+        })
+    }
+
+    pub fn download(&mut self, ticket: &Ticket) -> Result<Download> {
+        let call = self.flight.do_get(arrow_flight::Ticket::new(wire::encode(ticket)?));
+        let frames = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
+        Ok(Download { frames: frames.into_inner(), waiter: self.waiter.clone() })
+    }
+
+    /// Opens a query. The publisher's first message says that it is accepted and charged.
+    pub fn query(&mut self, query: &Query) -> Result<impl Link + use<>> {
+        let (outgoing, queued) = mpsc::channel(WINDOW + 1);
+        let opening = FlightData::from(ipc::frame_schema()).with_descriptor(FlightDescriptor::new_cmd(wire::encode(query)?));
+        outgoing.try_send(opening).map_err(|_| error!(Internal, "a new channel is full"))?;
+        let call = self.flight.do_exchange(stream_of(queued));
+        let answers = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
+        let incoming = Some(answers.into_inner());
+        Ok(Duplex { waiter: self.waiter.clone(), outgoing, wrap: std::convert::identity, incoming })
+    }
+}
+
+/// The blobs of a ticket, in its order.
+pub struct Download {
+    frames: Streaming<FlightData>,
+    waiter: Waiter,
+}
+
+impl Download {
+    pub fn next_blob(&mut self, max_bytes: u64) -> Result<Bytes> {
+        let mut blob = Vec::new();
+        loop {
+            let chunk = self.waiter.wait(next_payload(&mut self.frames))?;
+            if chunk.is_empty() {
+                return Ok(blob.into());
+            }
+            let fits = (blob.len() + chunk.len()) as u64 <= max_bytes;
+            ensure!(fits, Malformed, "a blob was altered: it is longer than the {max_bytes} bytes expected");
+            blob.extend_from_slice(&chunk);
+        }
+    }
+}
+
+/// Dials and shakes hands here rather than in tonic, to tell the failures apart.
+async fn open(url: &Url, connector: TlsConnector) -> Result<Channel> {
+    let unreachable = |cause: &dyn std::fmt::Display| {
+        error!(Unreachable, "cannot reach {url}: {cause}; check the url, the firewall, and that psi.serve runs there")
+    };
+    let socket = TcpStream::connect((url.host.as_str(), url.port)).await.map_err(|cause| unreachable(&cause))?;
+    socket.set_nodelay(true).map_err(|cause| unreachable(&cause))?;
+    // Never verified, but a proxy in front of the partner may route by it.
+    let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(&cause))?;
+    let stream = connector.connect(name, socket).await.map_err(|cause| match tls::unexpected_identity(&cause) {
+        Some(found) => error!(
+            WrongIdentity,
+            "the server at {url} has the wrong identity, {found}; check the url, and trust a new identity \
+             (psi.add_partner) only after the partner confirms it"
+        ),
+        None => unreachable(&format_args!("the TLS handshake failed ({cause})")),
+    })?;
+    let mut stream = Some(TokioIo::new(stream));
+    let once = tower::service_fn(move |_| {
+        std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("the connection was lost")))
+    });
+    Endpoint::from_static("http://psi")
+        .initial_stream_window_size(FLOW_WINDOW_BYTES)
+        .initial_connection_window_size(FLOW_WINDOW_BYTES)
+        .connect_with_connector(once)
+        .await
+        .map_err(|cause| unreachable(&cause))
+}
+
+/// A runtime whose end does not wait for a name lookup that hangs.
+struct Background(Option<Runtime>);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_timeout(Duration::from_millis(100));
+        }
+    }
+}

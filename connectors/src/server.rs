@@ -1,0 +1,137 @@
+//! The publisher's end: a listener, and the life of each connection.
+
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow_flight::flight_service_server::FlightServiceServer;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use psi_core::{Cancel, Result, error};
+use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+
+use crate::flight::Session;
+use crate::link::{FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES, Waiter};
+use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, tls};
+
+const MAX_CONNECTIONS: usize = 256;
+const MAX_CALLS: u32 = 64;
+const MAX_CALLS_PER_CONNECTION: u32 = 16;
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What the server asks of the database. Each call has its own thread and may block.
+/// `peer` has proved that it holds that identity's key, and nothing else: it may be a stranger.
+pub trait Service: Send + Sync + 'static {
+    /// Asked for each connection, so that a new identity needs no restart.
+    fn keypair(&self) -> Result<Keypair>;
+
+    fn offers(&self, peer: Identity, query_id: &str, dataset: Option<&str>) -> Result<Vec<Offer>>;
+
+    fn download(&self, peer: Identity, ticket: &Ticket, link: &mut dyn Link) -> Result<()>;
+
+    fn query(&self, peer: Identity, query: &Query, link: &mut dyn Link) -> Result<()>;
+}
+
+/// Serves until it is dropped.
+pub struct Server {
+    url: Url,
+    shared: Arc<Shared>,
+    runtime: Runtime,
+}
+
+/// What every connection shares.
+pub(crate) struct Shared {
+    pub service: Arc<dyn Service>,
+    pub waiter: Waiter,
+    pub calls: Arc<Semaphore>,
+}
+
+impl Server {
+    /// `patience.cancel` is raised when the server stops.
+    pub fn start(address: &Url, service: Arc<dyn Service>, patience: Patience) -> Result<Self> {
+        let runtime = runtime()?;
+        let cannot_listen = |cause: std::io::Error| {
+            let Url { host, port } = address;
+            error!(NotReady, "cannot listen on {host}:{port}: {cause}; choose another address or port")
+        };
+        let listener = TcpListener::bind((address.host.as_str(), address.port)).map_err(cannot_listen)?;
+        let url = listener.local_addr().map_err(cannot_listen)?.into();
+        listener.set_nonblocking(true).map_err(cannot_listen)?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
+        };
+        let waiter = Waiter { runtime: runtime.handle().clone(), patience };
+        let shared = Arc::new(Shared { service, waiter, calls: Arc::new(Semaphore::new(MAX_CALLS as usize)) });
+        runtime.spawn(accept(listener, shared.clone()));
+        Ok(Self { url, shared, runtime })
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    fn cancel(&self) -> &Cancel {
+        &self.shared.waiter.patience.cancel
+    }
+}
+
+impl Drop for Server {
+    /// Calls under way see the flag and end first, because they wait on the runtime's timers.
+    fn drop(&mut self) {
+        self.cancel().cancel();
+        if let Ok(all) = self.runtime.block_on(self.shared.calls.acquire_many(MAX_CALLS)) {
+            all.forget();
+        }
+    }
+}
+
+pub(crate) fn runtime() -> Result<Runtime> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let runtime = builder.worker_threads(1).thread_name("psi-network").enable_all().build();
+    runtime.map_err(|cause| error!(Internal, "cannot start the network thread: {cause}"))
+}
+
+async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
+    let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    loop {
+        match (listener.accept().await, connections.clone().try_acquire_owned()) {
+            (Ok((socket, _)), Ok(place)) => {
+                let shared = shared.clone();
+                tokio::spawn(async move {
+                    converse(socket, shared).await;
+                    drop(place);
+                });
+            }
+            (Ok(_), Err(_)) => {}
+            // Out of descriptors, most likely; some will be closed soon.
+            (Err(_), _) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
+    }
+}
+
+async fn converse(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
+    socket.set_nodelay(true).ok()?;
+    let handshake = async {
+        let service = shared.service.clone();
+        let config = tokio::task::spawn_blocking(move || tls::server_config(&service.keypair()?));
+        TlsAcceptor::from(config.await.ok()?.ok()?).accept(socket).await.ok()
+    };
+    let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await.ok()??;
+    let peer = tls::peer_identity(stream.get_ref().1)?;
+    let timeout = shared.waiter.patience.timeout;
+    let flight = FlightServiceServer::new(Session { peer, shared }).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    hyper::server::conn::http2::Builder::new(TokioExecutor::new())
+        .timer(TokioTimer::new())
+        .keep_alive_interval(timeout)
+        .keep_alive_timeout(timeout)
+        .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
+        .initial_stream_window_size(FLOW_WINDOW_BYTES)
+        .initial_connection_window_size(FLOW_WINDOW_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(flight))
+        .await
+        .ok()
+}

@@ -1,0 +1,82 @@
+//! Compact sets of fingerprints, split into parts by prefix.
+//!
+//! A filter is one module and one line of `FILTERS`.
+
+mod bits;
+mod golomb;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::choose;
+use crate::{Result, ensure};
+
+/// 128 uniform bits of a tag.
+pub type Fingerprint = u128;
+
+pub const MAX_PART_BYTES: u64 = 16 << 20;
+pub const MAX_PART_BITS: u8 = 16;
+
+/// The range of false-positive rates that 128-bit fingerprints serve at any size.
+pub const FPR_RANGE: std::ops::RangeInclusive<f64> = 1e-20..=0.5;
+
+/// Keeps the work on one part well under a second, and its size under the limit.
+const KEYS_PER_PART: u64 = 1 << 18;
+
+/// A filter's shape. It is stated in whole numbers, so that no reader repeats floating-point work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The most keys at which the false-positive rate holds.
+    pub capacity: u64,
+    /// A fingerprint's first `part_bits` bits choose its part.
+    pub part_bits: u8,
+    /// How many places a part has. What a place is depends on the filter.
+    pub slots: u32,
+    /// How many bits each key is checked on within its place.
+    pub bits: u8,
+}
+
+impl Layout {
+    pub fn parts(&self) -> usize {
+        1 << self.part_bits
+    }
+
+    pub fn part_of(&self, fingerprint: Fingerprint) -> usize {
+        fingerprint.unbounded_shr(128 - u32::from(self.part_bits)) as usize
+    }
+}
+
+pub trait Filter: Sync {
+    fn name(&self) -> &'static str;
+
+    /// The `slots` and `bits` of a part that is to hold `keys` keys on average.
+    fn size(&self, keys: f64, fpr: f64) -> (u32, u8);
+
+    /// Whether the other methods can work with a layout that came from a peer.
+    fn accepts(&self, layout: &Layout) -> bool;
+
+    /// One part, from all its fingerprints in order.
+    fn encode(&self, layout: &Layout, sorted: &[Fingerprint]) -> Result<Vec<u8>>;
+
+    /// Which of some fingerprints, in order and all of this part, it holds. The part is not trusted.
+    fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>>;
+}
+
+static FILTERS: [&dyn Filter; 1] = [&golomb::Golomb];
+
+pub const DEFAULT: &str = "golomb";
+
+pub fn named(name: &str) -> Result<&'static dyn Filter> {
+    choose("filter", name, &FILTERS, |filter| filter.name()).copied()
+}
+
+/// A layout for `keys` keys with room for a quarter more.
+pub fn plan(filter: &dyn Filter, keys: u64, fpr: f64) -> Result<Layout> {
+    let capacity = (keys + keys.div_ceil(4)).max(1);
+    let part_bits = capacity.div_ceil(KEYS_PER_PART).next_power_of_two().ilog2() as u8;
+    ensure!(part_bits <= MAX_PART_BITS, BadData, "{keys} keys are too many for one dataset; split the source");
+    let (slots, bits) = filter.size(capacity as f64 / f64::from(1u32 << part_bits), fpr);
+    Ok(Layout { capacity, part_bits, slots, bits })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,65 @@
+//! From a table's values to fixed-width items: equal keys give equal items on both sides.
+
+mod email;
+mod kind;
+
+pub use kind::{Canonical, Invalid, Kind};
+
+use crate::value::Type;
+use crate::{Digest, Result};
+
+/// The SHA-256 of a key's canonical form: the input of every protocol.
+pub type Item = [u8; 32];
+
+/// What one value turned out to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    Key(Item),
+    Empty,
+    Invalid(Invalid),
+}
+
+impl Kind {
+    /// Normalises and hashes one value. `scratch` only saves an allocation.
+    pub fn read(&self, ty: Type, raw: Option<&[u8]>, scratch: &mut String) -> Result<Reading> {
+        let Some(raw) = raw else { return Ok(Reading::Empty) };
+        let Some(value) = ty.canonical(raw)? else { return Ok(Reading::Invalid("not a finite number")) };
+        Ok(match self.normalize(ty, &value, scratch) {
+            Ok(Canonical::Plain([])) => Reading::Empty,
+            Ok(Canonical::Plain(bytes)) => Reading::Key(Digest::of(bytes).0),
+            Ok(Canonical::Hashed(digest)) => Reading::Key(digest.0),
+            Err(reason) => Reading::Invalid(reason),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(kind: &str, text: &str) -> Reading {
+        Kind::named(kind).unwrap().read(Type::Text, Some(text.as_bytes()), &mut String::new()).unwrap()
+    }
+
+    #[test]
+    fn exact_keeps_everything_and_text_composes() {
+        assert_ne!(read("exact", " a"), read("exact", "a"));
+        assert_eq!(read("exact", ""), Reading::Empty);
+        assert_eq!(read("text", " e\u{301}\u{a0}"), read("text", "\u{e9}"));
+        assert_ne!(read("text", "A"), read("text", "a"));
+        assert_eq!(read("text", " \t"), Reading::Empty);
+    }
+
+    #[test]
+    fn an_address_and_its_hashes_are_one_key() {
+        let hex = "b4c9a289323b21a01c3e940f150eb9b8c542587f1abfd8f0e1cc1ffc5e475514";
+        let expected = Reading::Key(Digest::from_hex(hex).unwrap().0);
+        let base64 = "tMmiiTI7IaAcPpQPFQ65uMVCWH8av9jw4cwf/F5HVRQ=";
+        for form in [" USER@Example.com ", hex, &hex.to_uppercase(), base64, &base64.replace('/', "_")[..43]] {
+            assert_eq!(read("email", form), expected, "{form}");
+        }
+        for bad in ["user", "@example.com", "user@", "a b@example.com", "a@b@example.com"] {
+            assert!(matches!(read("email", bad), Reading::Invalid(_)), "{bad}");
+        }
+    }
+}

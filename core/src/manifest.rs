@@ -1,0 +1,197 @@
+//! A dataset version as Arrow blobs: a manifest, and the parts that it lists by digest.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::UInt64Type;
+use arrow_array::{ArrayRef, FixedSizeBinaryArray, StringArray, UInt64Array};
+use arrow_buffer::Buffer;
+use arrow_schema::{DataType, Field, Fields};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::filter::{Layout, MAX_PART_BITS, MAX_PART_BYTES};
+use crate::ipc::{self, Metadata};
+use crate::protocol::Reveal;
+use crate::{Digest, Result, ensure, error};
+
+/// Everything public about a dataset version. Each of its blobs carries this as schema metadata.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub dataset: String,
+    /// Names the secret key: tags of different epochs have nothing in common.
+    pub epoch: String,
+    pub version: u64,
+    pub protocol: String,
+    pub kind: String,
+    pub parameters: Parameters,
+}
+
+/// A reader that meets a parameter it does not know must not guess, so unknown ones are refused.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parameters {
+    pub reveal: Reveal,
+    /// The version of each kind's rules.
+    pub rules: BTreeMap<String, String>,
+    pub filter: String,
+    pub fpr: f64,
+    pub layout: Layout,
+    pub keys: u64,
+    /// Microseconds since 1970, UTC.
+    pub published_at: i64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Manifest {
+    pub description: Description,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Part {
+    pub name: String,
+    /// The size and digest of the whole blob.
+    pub bytes: u64,
+    pub blob: Digest,
+    /// The digest of its payload alone, which does not depend on the version or on an Arrow writer.
+    pub content: Digest,
+}
+
+impl Manifest {
+    /// The name of the manifest among a version's blobs.
+    pub const NAME: &str = "manifest";
+
+    /// The blob whose digest identifies this version. It is signed when it is sent.
+    pub fn encode(&self) -> Result<Vec<u8>> {
+        let digests = |pick: fn(&Part) -> [u8; 32]| -> ArrayRef {
+            let bytes: Vec<u8> = self.parts.iter().flat_map(pick).collect();
+            Arc::new(FixedSizeBinaryArray::new(32, Buffer::from_vec(bytes), None))
+        };
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(StringArray::from_iter_values(self.parts.iter().map(|part| &part.name))),
+            Arc::new(UInt64Array::from_iter_values(self.parts.iter().map(|part| part.bytes))),
+            digests(|part| part.blob.0),
+            digests(|part| part.content.0),
+        ];
+        ipc::write(manifest_fields(), columns, self.description.metadata(Self::NAME)?)
+    }
+
+    pub fn decode(blob: Bytes) -> Result<Self> {
+        Self::parse(blob).map_err(|error| error.during("cannot use the filter's manifest"))
+    }
+
+    /// The part that holds the fingerprints with prefix `index`.
+    pub fn filter_part(&self, index: usize) -> &Part {
+        &self.parts[index]
+    }
+
+    pub fn total_bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.bytes).sum()
+    }
+
+    fn parse(blob: Bytes) -> Result<Self> {
+        let (metadata, batch) = ipc::read(manifest_fields(), blob)?;
+        let digest = |column: usize, row: usize| {
+            let bytes = batch.column(column).as_fixed_size_binary().value(row);
+            Digest(std::array::from_fn(|i| bytes[i]))
+        };
+        let parts = (0..batch.num_rows()).map(|row| Part {
+            name: batch.column(0).as_string::<i32>().value(row).to_owned(),
+            bytes: batch.column(1).as_primitive::<UInt64Type>().value(row),
+            blob: digest(2, row),
+            content: digest(3, row),
+        });
+        let manifest = Self { description: Description::from_metadata(&metadata)?, parts: parts.collect() };
+        manifest.check()?;
+        Ok(manifest)
+    }
+
+    fn check(&self) -> Result<()> {
+        let Parameters { filter, layout, .. } = &self.description.parameters;
+        let filter = crate::filter::named(filter)
+            .map_err(|_| error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension"))?;
+        ensure!(layout.part_bits <= MAX_PART_BITS && filter.accepts(layout), Malformed, "its layout is impossible");
+        let names = self.parts.iter().map(|part| part.name.clone());
+        ensure!(names.eq((0..layout.parts()).map(filter_part_name)), Malformed, "it lists the wrong parts");
+        let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
+        ensure!(small, Malformed, "it lists a part of more than {MAX_PART_BYTES} bytes");
+        Ok(())
+    }
+}
+
+impl Part {
+    /// Wraps a payload as a blob of the version that `description` describes.
+    pub fn encode(description: &Description, name: String, payload: &[u8]) -> Result<(Part, Vec<u8>)> {
+        let blob = ipc::write_payload(payload, description.metadata(&name)?)?;
+        let bytes = blob.len() as u64;
+        ensure!(bytes <= MAX_PART_BYTES, Internal, "part {name} has {bytes} bytes, which is over the limit");
+        Ok((Part { name, bytes, blob: Digest::of(&blob), content: Digest::of(payload) }, blob))
+    }
+
+    /// The payload of `blob`, if that is this very part.
+    pub fn decode(&self, blob: Bytes) -> Result<Bytes> {
+        let (name, expected, got) = (&self.name, self.bytes, blob.len() as u64);
+        let advice = "get the filter again, and if that does not help ask the publisher to check its storage";
+        ensure!(got >= expected, Malformed, "part {name} is truncated: {got} of {expected} bytes; {advice}");
+        let altered = || error!(Malformed, "part {name} was altered: its digest is not the manifest's; {advice}");
+        if Digest::of(&blob) != self.blob {
+            return Err(altered());
+        }
+        let (_, payload) = ipc::read_payload(blob).map_err(|e| e.during(format_args!("cannot use part {name}")))?;
+        if Digest::of(&payload) != self.content {
+            return Err(altered());
+        }
+        Ok(payload)
+    }
+}
+
+pub fn filter_part_name(index: usize) -> String {
+    format!("filter-{index:05}")
+}
+
+impl Description {
+    fn metadata(&self, part: &str) -> Result<Metadata> {
+        let parameters = serde_json::to_string(&self.parameters)
+            .map_err(|cause| error!(Internal, "cannot write a dataset's parameters: {cause}"))?;
+        let pairs = [
+            ("part", part.to_owned()),
+            ("dataset", self.dataset.clone()),
+            ("epoch", self.epoch.clone()),
+            ("version", self.version.to_string()),
+            ("protocol", self.protocol.clone()),
+            ("kind", self.kind.clone()),
+            ("parameters", parameters),
+        ];
+        Ok(pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
+    fn from_metadata(metadata: &Metadata) -> Result<Self> {
+        let field = |name: &str| {
+            let text = metadata.get(name).filter(|text| !text.contains(char::is_control));
+            text.cloned().ok_or_else(|| error!(Malformed, "it names no {name}"))
+        };
+        let version = field("version")?.parse::<i64>().ok().and_then(|version| version.try_into().ok());
+        Ok(Self {
+            dataset: field("dataset")?,
+            epoch: field("epoch")?,
+            version: version.ok_or_else(|| error!(Malformed, "its version is not a number"))?,
+            protocol: field("protocol")?,
+            kind: field("kind")?,
+            parameters: serde_json::from_str(&field("parameters")?).map_err(|_| {
+                error!(Malformed, "its parameters are not those that this release knows; upgrade the extension")
+            })?,
+        })
+    }
+}
+
+fn manifest_fields() -> Fields {
+    let columns = [
+        ("part", DataType::Utf8),
+        ("bytes", DataType::UInt64),
+        ("sha256", DataType::FixedSizeBinary(32)),
+        ("payload_sha256", DataType::FixedSizeBinary(32)),
+    ];
+    columns.into_iter().map(|(name, ty)| Field::new(name, ty, false)).collect()
+}

@@ -1,0 +1,185 @@
+//! OPRF(ristretto255, SHA-512) of RFC 9497, and its counting variant (OpenMined's PSI-C).
+
+use psi_kernel::{Element, Kernel, Scalar, Scalars};
+use rayon::prelude::*;
+use zeroize::Zeroizing;
+
+use super::{ELEMENT_BYTES, MAX_BATCH, Publisher, Querier, Reveal, Tag};
+use crate::key::Item;
+use crate::policy::Permit;
+use crate::secret::{Key, Secret};
+use crate::{Result, ensure, error, labels};
+
+/// Keys that one thread takes at a time: enough to share an inversion, few enough to share the work.
+const CHUNK: usize = 256;
+
+pub fn publisher(secret: &Secret, reveal: Reveal) -> Result<Box<dyn Publisher>> {
+    Ok(Box::new(Server { key: scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?, reveal }))
+}
+
+pub fn querier(secret: &Secret, reveal: Reveal) -> Result<Box<dyn Querier>> {
+    Ok(Box::new(Client { blinds: secret.derive(labels::BLINDS), reveal }))
+}
+
+struct Server {
+    /// One scalar, on the heap so that moving the server leaves no copy.
+    key: Zeroizing<Vec<Scalar>>,
+    reveal: Reveal,
+}
+
+impl Publisher for Server {
+    fn mask(&self, items: &[Item]) -> Vec<Tag> {
+        let chunks = items.par_chunks(CHUNK).with_max_len(1).flat_map_iter(|items| {
+            let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
+            let key = Scalars::One(&self.key[0]);
+            Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, key, &mut masked);
+            tags(self.reveal, items, &masked)
+        });
+        chunks.collect()
+    }
+
+    fn evaluate(&self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
+        let blinded = elements(request)?;
+        permit.spend(blinded.len() as u64)?;
+        let mut evaluated = vec![Element::default(); blinded.len()];
+        (blinded.par_chunks(CHUNK).zip(evaluated.par_chunks_mut(CHUNK)))
+            .try_for_each(|(blinded, out)| multiply(blinded, Scalars::One(&self.key[0]), out))?;
+        Ok(evaluated.into_flattened())
+    }
+}
+
+/// Blinds are drawn again from their key when the answer comes, so none is kept.
+struct Client {
+    blinds: Key,
+    reveal: Reveal,
+}
+
+impl Querier for Client {
+    fn blind(&self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
+        let mut blinded = vec![Element::default(); items.len()];
+        let chunks = items.par_chunks(CHUNK).zip(blinded.par_chunks_mut(CHUNK)).enumerate();
+        chunks.try_for_each(|(chunk, (items, out))| {
+            let blinds = self.blinds(batch, chunk, items.len())?;
+            Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, self.each(&blinds), out);
+            Ok(())
+        })?;
+        Ok(blinded.into_flattened())
+    }
+
+    fn finalize(&self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
+        let evaluated = elements(response)?;
+        let (got, asked) = (evaluated.len(), items.len());
+        ensure!(got == asked, Malformed, "the answer has {got} elements for {asked} keys");
+        let chunks = items.par_chunks(CHUNK).zip(evaluated.par_chunks(CHUNK)).enumerate();
+        let chunks = chunks.map(|(chunk, (items, evaluated))| {
+            let mut blinds = self.blinds(batch, chunk, items.len())?;
+            psi_kernel::invert_all(&mut blinds);
+            let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
+            multiply(evaluated, self.each(&blinds), &mut masked)?;
+            Ok(tags(self.reveal, items, &masked))
+        });
+        Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+}
+
+impl Client {
+    fn blinds(&self, batch: u64, chunk: usize, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
+        // Past the largest batch, chunks would take the next batch's blinds.
+        ensure!(chunk < MAX_BATCH / CHUNK, Internal, "a batch has more than {MAX_BATCH} keys");
+        match self.reveal {
+            Reveal::Matches => scalars(&self.blinds, batch * (MAX_BATCH / CHUNK) as u64 + chunk as u64, len),
+            Reveal::Count => scalars(&self.blinds, 0, 1),
+        }
+    }
+
+    fn each<'a>(&self, blinds: &'a [Scalar]) -> Scalars<'a> {
+        match self.reveal {
+            Reveal::Matches => Scalars::Each(blinds),
+            Reveal::Count => Scalars::One(&blinds[0]),
+        }
+    }
+}
+
+/// Uniform scalars. Zero, which the RFC excludes, has probability 2^-252.
+fn scalars(key: &Key, stream: u64, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
+    let bytes = key.stream(stream, 64 * len)?;
+    Ok(Zeroizing::new(bytes.as_chunks().0.iter().map(Scalar::from_bytes_mod_order_wide).collect()))
+}
+
+fn tags(reveal: Reveal, items: &[Item], masked: &[Element]) -> Vec<Tag> {
+    let mut outputs = Zeroizing::new(vec![[0; 64]; masked.len()]);
+    match reveal {
+        Reveal::Matches => Kernel::selected().finalize(items, masked, &mut outputs),
+        // The querier does not know which item an answer belongs to, so the item stays out of the tag.
+        Reveal::Count => outputs.iter_mut().zip(masked).for_each(|(out, point)| out[..32].copy_from_slice(point)),
+    }
+    outputs.iter().map(|output| Tag(*output)).collect()
+}
+
+fn elements(message: &[u8]) -> Result<&[Element]> {
+    let (elements, rest) = message.as_chunks::<ELEMENT_BYTES>();
+    ensure!(
+        rest.is_empty() && (1..=MAX_BATCH).contains(&elements.len()),
+        Malformed,
+        "a message of {} bytes is not 1 to {MAX_BATCH} group elements",
+        message.len()
+    );
+    Ok(elements)
+}
+
+fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
+    Kernel::selected()
+        .multiply(points, scalars, out)
+        .map_err(|_| error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::{Code, Digest};
+
+    fn items(n: u32) -> Vec<Item> {
+        (0..n).map(|i| Digest::of(&i.to_le_bytes()).0).collect()
+    }
+
+    fn parties(reveal: Reveal) -> (Box<dyn Publisher>, Box<dyn Querier>) {
+        let secret = || Secret::random().unwrap();
+        (publisher(&secret(), reveal).unwrap(), querier(&secret(), reveal).unwrap())
+    }
+
+    #[test]
+    fn oblivious_tags_equal_direct_ones() {
+        for reveal in [Reveal::Matches, Reveal::Count] {
+            let (publisher, querier) = parties(reveal);
+            for (batch, n) in [(0, 1), (1, 9), (2, 601)] {
+                let items = items(n);
+                let request = querier.blind(batch, &items).unwrap();
+                let response = publisher.evaluate(&mut Permit::for_tests(n.into()), &request).unwrap();
+                assert!(querier.finalize(batch, &items, &response).unwrap() == publisher.mask(&items));
+            }
+        }
+    }
+
+    #[test]
+    fn no_blind_is_used_twice() {
+        let (_, querier) = parties(Reveal::Matches);
+        let same = vec![[1; 32]; 3 * CHUNK];
+        let blinded = [querier.blind(0, &same).unwrap(), querier.blind(1, &same).unwrap()].concat();
+        assert_eq!(blinded.chunks(32).collect::<HashSet<_>>().len(), 6 * CHUNK);
+    }
+
+    #[test]
+    fn bad_messages_are_refused() {
+        let (publisher, querier) = parties(Reveal::Matches);
+        let request = querier.blind(0, &items(2)).unwrap();
+        for bad in [&[0; 32][..], &[0xff; 32], &request[..33], &[]] {
+            let refusal = publisher.evaluate(&mut Permit::for_tests(9), bad).unwrap_err();
+            assert_eq!(refusal.code(), Code::Malformed);
+            assert!(querier.finalize(0, &items(1), bad).is_err());
+        }
+        assert!(publisher.evaluate(&mut Permit::for_tests(1), &request).is_err());
+        assert!(querier.finalize(0, &items(3), &request).is_err());
+    }
+}

@@ -1,0 +1,111 @@
+//! Randomness, guarded memory and authenticated encryption, all from libsodium.
+
+use libsodium_rs::crypto_aead::xchacha20poly1305 as aead;
+use libsodium_rs::crypto_stream::{self, chacha20};
+use libsodium_rs::random;
+use libsodium_rs::utils::vec_utils::{SecureVec, secure_vec};
+use zeroize::Zeroizing;
+
+use crate::{Digest, Error, Result, ensure, error};
+
+/// What sealing adds to a message: a nonce and an authenticator.
+pub const SEAL_OVERHEAD: usize = aead::NPUBBYTES + aead::ABYTES;
+
+/// 32 random bytes between guard pages and zeroed when dropped.
+pub struct Secret(SecureVec<u8>);
+
+impl Secret {
+    pub fn random() -> Result<Self> {
+        let mut secret = Self::zero()?;
+        random::fill_bytes(&mut secret.0);
+        Ok(secret)
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        ensure!(bytes.len() == 32, Storage, "a stored secret has the wrong length; restore it from a backup");
+        let mut secret = Self::zero()?;
+        secret.0.copy_from_slice(bytes);
+        Ok(secret)
+    }
+
+    /// The bytes themselves, only to be sealed or written to the master key file.
+    pub fn expose(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// An independent key for the use that `label` names.
+    pub fn derive(&self, label: &[u8]) -> Key {
+        Key::new(Digest::of_all(&[&self.0, label]).0)
+    }
+
+    fn zero() -> Result<Self> {
+        secure_vec(32).map(Self).map_err(|e| error!(Internal, "cannot allocate guarded memory: {e}"))
+    }
+}
+
+/// A short-lived symmetric key, zeroed when dropped.
+pub struct Key(Zeroizing<[u8; 32]>);
+
+impl Key {
+    pub fn new(bytes: [u8; 32]) -> Self {
+        Self(Zeroizing::new(bytes))
+    }
+
+    pub fn expose(&self) -> &[u8; 32] {
+        &self.0
+    }
+
+    /// Encrypts under a fresh nonce. `context` must be given again to open the result.
+    pub fn seal(&self, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
+        let nonce = aead::Nonce::generate();
+        let key = aead::Key::from_bytes(&*self.0).map_err(failed)?;
+        let sealed = aead::encrypt(message, Some(context), &nonce, &key).map_err(failed)?;
+        Ok([nonce.as_ref(), &sealed[..]].concat())
+    }
+
+    /// `None` if the key or the context is wrong, or the bytes were altered.
+    pub fn open(&self, context: &[u8], sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        let (nonce, sealed) = sealed.split_first_chunk()?;
+        let key = aead::Key::from_bytes(&*self.0).ok()?;
+        aead::decrypt(sealed, Some(context), &aead::Nonce::from_bytes(*nonce), &key).ok().map(Zeroizing::new)
+    }
+
+    /// The `index`th pseudorandom stream of this key.
+    pub(crate) fn stream(&self, index: u64, len: usize) -> Result<Zeroizing<Vec<u8>>> {
+        let key = crypto_stream::Key::from_slice(&*self.0).map_err(failed)?;
+        let nonce = chacha20::Nonce::from_bytes(index.to_le_bytes());
+        chacha20::stream(len, &nonce, &key).map(Zeroizing::new).map_err(failed)
+    }
+}
+
+/// 128 random bits as hex: the id of a query or of a key epoch.
+pub fn random_id() -> String {
+    hex::encode(random::bytes(16))
+}
+
+fn failed(cause: libsodium_rs::SodiumError) -> Error {
+    error!(Internal, "libsodium failed: {cause}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_key_context_and_bytes_open() {
+        let secret = Secret::random().unwrap();
+        let key = secret.derive(b"one");
+        let sealed = key.seal(b"here", b"message").unwrap();
+        assert_eq!(sealed.len(), 7 + SEAL_OVERHEAD);
+        assert_eq!(*key.open(b"here", &sealed).unwrap(), b"message");
+        assert_ne!(sealed, key.seal(b"here", b"message").unwrap());
+        assert!(key.open(b"there", &sealed).is_none());
+        assert!(secret.derive(b"two").open(b"here", &sealed).is_none());
+        for i in 0..sealed.len() {
+            let mut altered = sealed.clone();
+            altered[i] ^= 1;
+            assert!(key.open(b"here", &altered).is_none());
+            assert!(key.open(b"here", &sealed[..i]).is_none());
+        }
+    }
+}
