@@ -1,0 +1,51 @@
+import itertools
+from contextlib import ExitStack
+
+import pytest
+
+from tests.harness import ENGINES, DuckDbParty, Pair
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a database, and checks at the end of the test that it shuts down cleanly."""
+    with ExitStack() as stack:
+
+        def start(name, engine=DuckDbParty, **options):
+            party = engine(tmp_path / name, **options)
+            stack.callback(party.close)
+            party.open()
+            return party
+
+        yield start
+
+
+@pytest.fixture(params=list(itertools.product(ENGINES, ENGINES)), ids="-".join)
+def engines(request):
+    """The publisher's and the querier's engine, in every pairing."""
+    return [ENGINES[engine] for engine in request.param]
+
+
+@pytest.fixture
+def pair(engines, start):
+    """Two empty databases that know each other."""
+    return Pair(start("bigco", engines[0]), start("acme", engines[1]))
+
+
+@pytest.fixture
+def published(pair):
+    return with_tables(pair)
+
+
+@pytest.fixture
+def duckdb_pair(start):
+    """Like `published`, for what only DuckDB has."""
+    return with_tables(Pair(start("bigco"), start("acme")))
+
+
+def with_tables(pair):
+    """`customers` (0 to 999) is published and granted; half of `leads` (900 to 1099) match."""
+    pair.publisher.create_emails("customers", range(1000))
+    pair.querier.create_emails("leads", range(900, 1100))
+    pair.publish()
+    return pair

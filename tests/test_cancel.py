@@ -1,0 +1,94 @@
+"""Long work stops within a second and leaves nothing half made."""
+
+import time
+
+import pytest
+
+from tests.harness import Pair, Proxy, SqlError
+from tests.harness.party import call_sql
+
+# On the portable kernel these keys take many seconds, so a cancel cannot come too late.
+SLOW = {"PSI_KERNEL": "portable"}
+MANY = "SELECT 'user' || n || '@example.com' AS email FROM generate_series(1, 1000000) g(n)"
+ENDLESS = MANY.replace("1000000", "1000000000")
+
+
+@pytest.fixture
+def slow(engines, start):
+    pair = Pair(start("bigco", engines[0], env=SLOW), start("acme", engines[1], env=SLOW))
+    pair.publisher.create_emails("customers", range(1000))
+    pair.querier.create_emails("leads", range(900, 1100))
+    pair.publish()
+    return pair
+
+
+def cancel_when(party, sql, ready):
+    statement = party.submit(sql)
+    while not ready():
+        assert not statement.done(), statement.result()
+        time.sleep(0.02)
+    began = time.monotonic()
+    party.cancel()
+    with pytest.raises(SqlError, match=r"(?i)interrupt|cancel"):
+        statement.result(timeout=30)
+    assert time.monotonic() - began < 1
+    assert party.sql("SELECT * FROM psi.progress") == []
+
+
+def has_worked(party, seconds):
+    goal = party.cpu_seconds() + seconds
+    return lambda: party.cpu_seconds() >= goal
+
+
+def assert_idle(party):
+    before = party.cpu_seconds()
+    time.sleep(0.5)
+    assert party.cpu_seconds() - before < 0.2
+
+
+@pytest.mark.parametrize(("source", "seconds"), [(ENDLESS, 0.3), (MANY, 3)], ids=["read", "mask"])
+@pytest.mark.parametrize("name", ["customers", "new"])
+def test_a_publish(slow, name, source, seconds):
+    publisher = slow.publisher
+    before = publisher.sql("SELECT * FROM psi.datasets")
+    sql = call_sql("publish", name, source, key="email", kind="email", replace=True)
+    cancel_when(publisher, sql, has_worked(publisher, seconds))
+
+    assert_idle(publisher)
+    assert publisher.sql("SELECT * FROM psi.datasets") == before
+    assert slow.count() == 100
+    assert slow.publish(dataset="new")["keys"] == 1000
+
+
+def test_a_cancelled_publish_leaves_no_file(start):
+    publisher = start("bigco", env=SLOW)
+    publisher.call("publish", "small", "SELECT 1 AS k", key="k", kind="exact")
+    before = sorted(publisher.home.rglob("*"))
+    sql = call_sql("publish", "large", MANY, key="email", kind="email")
+    cancel_when(publisher, sql, has_worked(publisher, 2))
+    assert sorted(publisher.home.rglob("*")) == before
+
+
+def test_a_query_while_both_sides_work(slow):
+    sql = call_sql("count", "bigco.customers", MANY, key="email")
+    cancel_when(slow.querier, sql, has_worked(slow.publisher, 0.5))
+
+    assert_idle(slow.querier)
+    assert slow.querier.value("SELECT count(*) FROM psi.audit WHERE outcome = 'cancelled'") == 1
+    assert slow.count() == 100
+
+
+def test_a_query_that_waits_for_its_partner(published):
+    with Proxy(published.port, "stall") as proxy:
+        published.route(proxy.port)
+        cancel_when(published.querier, published.join_sql(), proxy.faulted.is_set)
+    published.route(published.port)
+    assert published.keys_left() == 10_000_000
+    assert published.count() == 100
+
+
+def test_running_work_shows_in_progress(slow):
+    publisher = slow.publisher
+    sql = call_sql("publish", "large", MANY, key="email", kind="email")
+    watch = "SELECT * FROM psi.progress WHERE operation = 'publish' AND dataset = 'large'"
+    cancel_when(publisher, sql, lambda: publisher.sql(watch, session="watcher"))
