@@ -4,6 +4,8 @@ CARGO_TARGET_DIR ?= target
 
 LIBRARY := $(CARGO_TARGET_DIR)/release/libduckdb_psi.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 EXTENSION := build/psi.duckdb_extension
+# Every target builds the same crates, so that their dependencies keep the same features and are built once.
+CRATES := --workspace
 BIN := .venv/bin
 REQUIREMENTS := scripts/requirements
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -r
@@ -12,7 +14,7 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -
 
 # Leaves build/psi.duckdb_extension.
 build:
-	$(CARGO) build --release --locked -p duckdb_psi
+	$(CARGO) build --release --locked $(CRATES)
 	$(PYTHON) scripts/package_extension.py $(LIBRARY) $(EXTENSION)
 
 # make demo [A=file B=file KEY=column [B_KEY=column] [KIND=email]]
@@ -29,7 +31,7 @@ demo: build .venv/demo.installed
 test: test-rust test-sql
 
 test-rust:
-	$(CARGO) test --release --locked --workspace
+	$(CARGO) test --release --locked $(CRATES)
 
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
 test-sql: build .venv/test.installed build/venv-oldest-duckdb/installed
@@ -37,7 +39,7 @@ test-sql: build .venv/test.installed build/venv-oldest-duckdb/installed
 
 lint: .venv/test.installed
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --release --locked --workspace --all-targets -- --deny warnings
+	$(CARGO) clippy --release --locked $(CRATES) --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -27,16 +27,22 @@ impl Url {
             "the url '{shown}' must start with {SCHEME}://; there is no mode without TLS"
         );
         Self::host_and_port(rest.trim_end_matches('/')).ok_or_else(|| {
-            error!(BadArgument, "'{shown}' is not a host and a port; write it like 'db.example.com:{DEFAULT_PORT}'")
+            error!(
+                BadArgument,
+                "'{shown}' is not a host and a port; write it like 'db.example.com:{DEFAULT_PORT}'"
+            )
         })
     }
 
     fn host_and_port(text: &str) -> Option<Self> {
         let (host, port) = match text.strip_prefix('[') {
-            Some(rest) => rest.split_once(']').filter(|(host, _)| host.parse::<std::net::Ipv6Addr>().is_ok())?,
+            Some(rest) => {
+                rest.split_once(']').filter(|(host, _)| host.parse::<std::net::Ipv6Addr>().is_ok())?
+            }
             None => {
                 let (host, port) = text.split_at(text.find(':').unwrap_or(text.len()));
-                let name = !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+                let name =
+                    !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
                 name.then_some((host, port))?
             }
         };

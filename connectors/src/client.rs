@@ -41,8 +41,12 @@ impl Client {
     }
 
     /// Every dataset granted to us, or just `dataset`, whose absence is then an error.
-    pub fn offers(&mut self, query_id: &str, dataset: Option<&str>) -> Result<Vec<Offer>> {
-        let inquiry = Inquiry { query_id: query_id.to_owned(), dataset: dataset.map(str::to_owned) };
+    pub fn offers(&mut self, query_id: &str, operation: &str, dataset: Option<&str>) -> Result<Vec<Offer>> {
+        let inquiry = Inquiry {
+            query_id: query_id.to_owned(),
+            operation: operation.to_owned(),
+            dataset: dataset.map(str::to_owned),
+        };
         let call = self.flight.list_flights(Criteria { expression: wire::encode(&inquiry)? });
         self.waiter.wait(async {
             let mut infos = call.await.map_err(|status| from_status(&status))?.into_inner();
@@ -68,7 +72,8 @@ impl Client {
     /// Opens a query. The publisher's first message says that it is accepted and charged.
     pub fn query(&mut self, query: &Query) -> Result<impl Link + use<>> {
         let (outgoing, queued) = mpsc::channel(WINDOW + 1);
-        let opening = FlightData::from(ipc::frame_schema()).with_descriptor(FlightDescriptor::new_cmd(wire::encode(query)?));
+        let opening = FlightData::from(ipc::frame_schema())
+            .with_descriptor(FlightDescriptor::new_cmd(wire::encode(query)?));
         outgoing.try_send(opening).map_err(|_| error!(Internal, "a new channel is full"))?;
         let call = self.flight.do_exchange(stream_of(queued));
         let answers = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
@@ -101,9 +106,13 @@ impl Download {
 /// Dials and shakes hands here rather than in tonic, to tell the failures apart.
 async fn open(url: &Url, connector: TlsConnector) -> Result<Channel> {
     let unreachable = |cause: &dyn std::fmt::Display| {
-        error!(Unreachable, "cannot reach {url}: {cause}; check the url, the firewall, and that psi.serve runs there")
+        error!(
+            Unreachable,
+            "cannot reach {url}: {cause}; check the url, the firewall, and that psi.serve runs there"
+        )
     };
-    let socket = TcpStream::connect((url.host.as_str(), url.port)).await.map_err(|cause| unreachable(&cause))?;
+    let socket =
+        TcpStream::connect((url.host.as_str(), url.port)).await.map_err(|cause| unreachable(&cause))?;
     socket.set_nodelay(true).map_err(|cause| unreachable(&cause))?;
     // Never verified, but a proxy in front of the partner may route by it.
     let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(&cause))?;

@@ -44,10 +44,11 @@ impl FlightService for Session {
         let (peer, expression) = (self.peer, request.into_inner().expression);
         let call = self.spawn(move |service| {
             let inquiry = match expression.is_empty() {
-                true => Inquiry { query_id: random_id(), dataset: None },
+                true => Inquiry { query_id: random_id(), operation: "offers".to_owned(), dataset: None },
                 false => wire::decode("the criteria", &expression)?,
             };
-            let offers = service.offers(peer, &inquiry.query_id, inquiry.dataset.as_deref())?;
+            let offers =
+                service.offers(peer, &inquiry.query_id, &inquiry.operation, inquiry.dataset.as_deref())?;
             let infos = offers.iter().map(|offer| {
                 let path = FlightDescriptor::new_path(vec![offer.dataset.clone()]);
                 Ok(FlightInfo::new().with_descriptor(path).with_app_metadata(wire::encode(offer)?))
@@ -59,14 +60,16 @@ impl FlightService for Session {
 
     async fn do_get(&self, request: Request<arrow_flight::Ticket>) -> Reply<Self::DoGetStream> {
         let peer = self.peer;
-        let ticket: Ticket = wire::decode("the ticket", &request.into_inner().ticket).map_err(|e| to_status(&e))?;
+        let ticket: Ticket =
+            wire::decode("the ticket", &request.into_inner().ticket).map_err(|e| to_status(&e))?;
         self.answer(None, move |service, link| service.download(peer, &ticket, link))
     }
 
     async fn do_exchange(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoExchangeStream> {
         let (peer, mut frames) = (self.peer, request.into_inner());
         let first = tokio::time::timeout(self.shared.waiter.patience.timeout, frames.message()).await;
-        let first = first.map_err(|_| to_status(&error!(Timeout, "timed out waiting for the query's descriptor")))??;
+        let first = first
+            .map_err(|_| to_status(&error!(Timeout, "timed out waiting for the query's descriptor")))??;
         let command = first.and_then(|frame| frame.flight_descriptor).unwrap_or_default().cmd;
         let query: Query = wire::decode("the query's descriptor", &command).map_err(|e| to_status(&e))?;
         self.answer(Some(frames), move |service, link| service.query(peer, &query, link))

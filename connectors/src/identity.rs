@@ -7,7 +7,9 @@ use psi_core::error::printable;
 use psi_core::{Digest, Error, Result, ensure, error};
 use rcgen::PublicKeyData;
 use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, UnparsedPublicKey};
+use ring::signature::{
+    ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, UnparsedPublicKey,
+};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -56,7 +58,8 @@ pub struct Keypair {
 
 impl Keypair {
     pub fn generate() -> Result<Self> {
-        let key = Zeroizing::new(rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?);
+        let key =
+            Zeroizing::new(rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?);
         Self::from_pkcs8(Zeroizing::new(key.serialize_der()))
     }
 
@@ -82,7 +85,8 @@ impl Keypair {
     /// The blob with a signature after it. Arrow readers stop before they reach that.
     pub fn sign(&self, blob: &[u8]) -> Result<Vec<u8>> {
         let random = SystemRandom::new();
-        let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8, &random).map_err(unusable)?;
+        let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8, &random)
+            .map_err(unusable)?;
         let signature = key.sign(&random, &signed_message(blob)).map_err(unusable)?;
         Ok([blob, &self.spki, signature.as_ref()].concat())
     }
@@ -94,7 +98,8 @@ impl Keypair {
 
 /// The blob without its signature, if one of `signers` signed it.
 pub fn verify(mut signed: Bytes, signers: &[Identity]) -> Result<Bytes> {
-    let altered = || error!(Malformed, "its signature does not match: it was altered or truncated; get it again");
+    let altered =
+        || error!(Malformed, "its signature does not match: it was altered or truncated; get it again");
     let trailer = signed.split_off(signed.len().checked_sub(SIGNATURE_BYTES).ok_or_else(altered)?);
     let (spki, signature) = trailer.split_at(SPKI_BYTES);
     let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, &spki[SPKI_BYTES - POINT_BYTES..]);
@@ -127,7 +132,10 @@ mod tests {
         let (ours, theirs) = (Keypair::generate().unwrap(), Keypair::generate().unwrap());
         let signed = ours.sign(b"blob").unwrap();
         assert_eq!(verify(signed.clone().into(), &[theirs.identity(), ours.identity()]).unwrap(), "blob");
-        assert_eq!(verify(signed.clone().into(), &[theirs.identity()]).unwrap_err().code(), Code::WrongIdentity);
+        assert_eq!(
+            verify(signed.clone().into(), &[theirs.identity()]).unwrap_err().code(),
+            Code::WrongIdentity
+        );
         for i in 0..signed.len() {
             let mut altered = signed.clone();
             altered[i] ^= 1;

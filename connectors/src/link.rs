@@ -30,10 +30,9 @@ pub trait Link {
     /// The next message. The end of the stream is an error: each side knows how many are due.
     fn receive(&mut self) -> Result<Bytes>;
 
-    /// Sends a blob of any size, in chunks and then an empty message.
-    fn send_blob(&mut self, blob: &[u8]) -> Result<()> {
-        blob.chunks(CHUNK_BYTES).try_for_each(|chunk| self.send(chunk))?;
-        self.send(&[])
+    /// Sends a blob of any size. An empty message must follow, to end it.
+    fn send_chunks(&mut self, blob: &[u8]) -> Result<()> {
+        blob.chunks(CHUNK_BYTES).try_for_each(|chunk| self.send(chunk))
     }
 }
 
@@ -43,6 +42,8 @@ pub struct Patience {
     pub cancel: Cancel,
     /// How long it may stay silent.
     pub timeout: Duration,
+    /// The name of the setting that `timeout` comes from.
+    pub setting: String,
 }
 
 /// Runs futures on a runtime's threads while the calling thread waits.
@@ -54,7 +55,7 @@ pub struct Waiter {
 
 impl Waiter {
     pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Patience { cancel, timeout } = &self.patience;
+        let Patience { cancel, timeout, setting } = &self.patience;
         self.runtime.block_on(async {
             let mut work = std::pin::pin!(tokio::time::timeout(*timeout, work));
             loop {
@@ -62,7 +63,10 @@ impl Waiter {
                 if let Ok(outcome) = tokio::time::timeout(CANCEL_POLL, &mut work).await {
                     let seconds = timeout.as_secs_f64();
                     return outcome.map_err(|_| {
-                        error!(Timeout, "timed out: the other side was silent for {seconds} s (the timeout setting)")
+                        error!(
+                            Timeout,
+                            "timed out: the other side was silent for {seconds} s (see {setting})"
+                        )
                     })?;
                 }
             }

@@ -28,7 +28,13 @@ pub trait Service: Send + Sync + 'static {
     /// Asked for each connection, so that a new identity needs no restart.
     fn keypair(&self) -> Result<Keypair>;
 
-    fn offers(&self, peer: Identity, query_id: &str, dataset: Option<&str>) -> Result<Vec<Offer>>;
+    fn offers(
+        &self,
+        peer: Identity,
+        query_id: &str,
+        operation: &str,
+        dataset: Option<&str>,
+    ) -> Result<Vec<Offer>>;
 
     fn download(&self, peer: Identity, ticket: &Ticket, link: &mut dyn Link) -> Result<()>;
 
@@ -55,7 +61,7 @@ impl Server {
         let runtime = runtime()?;
         let cannot_listen = |cause: std::io::Error| {
             let Url { host, port } = address;
-            error!(NotReady, "cannot listen on {host}:{port}: {cause}; choose another address or port")
+            error!(CannotListen, "cannot listen on {host}:{port}: {cause}; choose another address or port")
         };
         let listener = TcpListener::bind((address.host.as_str(), address.port)).map_err(cannot_listen)?;
         let url = listener.local_addr().map_err(cannot_listen)?.into();
@@ -65,7 +71,8 @@ impl Server {
             tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
         };
         let waiter = Waiter { runtime: runtime.handle().clone(), patience };
-        let shared = Arc::new(Shared { service, waiter, calls: Arc::new(Semaphore::new(MAX_CALLS as usize)) });
+        let shared =
+            Arc::new(Shared { service, waiter, calls: Arc::new(Semaphore::new(MAX_CALLS as usize)) });
         runtime.spawn(accept(listener, shared.clone()));
         Ok(Self { url, shared, runtime })
     }
@@ -123,7 +130,8 @@ async fn converse(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
     let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await.ok()??;
     let peer = tls::peer_identity(stream.get_ref().1)?;
     let timeout = shared.waiter.patience.timeout;
-    let flight = FlightServiceServer::new(Session { peer, shared }).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let flight =
+        FlightServiceServer::new(Session { peer, shared }).max_decoding_message_size(MAX_MESSAGE_BYTES);
     hyper::server::conn::http2::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())
         .keep_alive_interval(timeout)

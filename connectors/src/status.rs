@@ -25,7 +25,8 @@ pub fn to_status(error: &Error) -> Status {
         _ => tonic::Code::InvalidArgument,
     };
     let mut status = Status::new(grpc, message);
-    if let Some(value) = serde_json::to_string(&code).ok().and_then(|json| MetadataValue::try_from(json).ok()) {
+    if let Some(value) = serde_json::to_string(&code).ok().and_then(|json| MetadataValue::try_from(json).ok())
+    {
         status.metadata_mut().insert(CODE, value);
     }
     status
@@ -34,7 +35,8 @@ pub fn to_status(error: &Error) -> Status {
 /// A partner may only blame its policy, the network or itself, whatever code it sends.
 pub fn from_status(status: &Status) -> Error {
     let said = printable(status.message(), 500);
-    let code = status.metadata().get(CODE).and_then(|value| serde_json::from_slice::<Code>(value.as_bytes()).ok());
+    let code =
+        status.metadata().get(CODE).and_then(|value| serde_json::from_slice::<Code>(value.as_bytes()).ok());
     match code.map(|code| (code, code.cause())) {
         Some((code, Cause::Policy)) => Error::new(code, format!("the partner refused: {said}")),
         Some((code, Cause::Network)) => Error::new(code, format!("the partner cannot answer now: {said}")),

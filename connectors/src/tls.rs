@@ -10,8 +10,8 @@ use rustls::server::ParsedCertificate;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::version::TLS13;
 use rustls::{
-    CertificateError, ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, OtherError, ServerConfig,
-    SignatureScheme,
+    CertificateError, ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, OtherError,
+    ServerConfig, SignatureScheme,
 };
 
 use crate::identity::{Identity, Keypair, unusable};
@@ -86,7 +86,12 @@ macro_rules! proof_of_key {
             certificate: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
         ) -> Verdict<HandshakeSignatureValid> {
-            verify_tls13_signature(message, certificate, signature, &provider().signature_verification_algorithms)
+            verify_tls13_signature(
+                message,
+                certificate,
+                signature,
+                &provider().signature_verification_algorithms,
+            )
         }
 
         fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -145,6 +150,10 @@ fn identity_of(certificate: &CertificateDer<'_>) -> Verdict<Identity> {
     Ok(Identity::of_key(&ParsedCertificate::try_from(certificate)?.subject_public_key_info()))
 }
 
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but neither is the masking post-quantum"
+)]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -28,6 +28,8 @@ pub struct Offer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Inquiry {
     pub query_id: String,
+    /// The SQL function, for the publisher's audit.
+    pub operation: String,
     pub dataset: Option<String>,
 }
 

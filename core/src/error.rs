@@ -109,6 +109,7 @@ pub enum Code {
     PartnerFailed,
     Storage,
     MasterKey,
+    CannotListen,
     Internal,
 }
 
@@ -126,11 +127,13 @@ impl Code {
     pub fn cause(self) -> Cause {
         use Code::*;
         match self {
-            BadArgument | BadData | NotFound | AlreadyExists | NotReady | Forbidden | Cancelled => Cause::Call,
+            BadArgument | BadData | NotFound | AlreadyExists | NotReady | Forbidden | Cancelled => {
+                Cause::Call
+            }
             UnknownIdentity | NoGrant | BudgetSpent | NotAllowed => Cause::Policy,
             Unreachable | Timeout | Busy | Stale => Cause::Network,
             WrongIdentity | Malformed | PartnerFailed => Cause::Peer,
-            Storage | MasterKey | Internal => Cause::Local,
+            Storage | MasterKey | CannotListen | Internal => Cause::Local,
         }
     }
 }

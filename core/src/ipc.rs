@@ -88,7 +88,8 @@ pub fn write_frame(payload: &[u8]) -> Result<EncodedData> {
     let schema = Arc::new(Schema::new(payload_fields()));
     let batch = RecordBatch::try_new(schema, vec![payload_column(payload)]).map_err(unwritable)?;
     let (mut dictionaries, options) = (DictionaryTracker::new(false), IpcWriteOptions::default());
-    let encoded = IpcDataGenerator {}.encode(&batch, &mut dictionaries, &options, &mut IpcWriteContext::default());
+    let encoded =
+        IpcDataGenerator {}.encode(&batch, &mut dictionaries, &options, &mut IpcWriteContext::default());
     Ok(encoded.map_err(unwritable)?.1)
 }
 

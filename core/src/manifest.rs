@@ -110,9 +110,14 @@ impl Manifest {
 
     fn check(&self) -> Result<()> {
         let Parameters { filter, layout, .. } = &self.description.parameters;
-        let filter = crate::filter::named(filter)
-            .map_err(|_| error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension"))?;
-        ensure!(layout.part_bits <= MAX_PART_BITS && filter.accepts(layout), Malformed, "its layout is impossible");
+        let filter = crate::filter::named(filter).map_err(|_| {
+            error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension")
+        })?;
+        ensure!(
+            layout.part_bits <= MAX_PART_BITS && filter.accepts(layout),
+            Malformed,
+            "its layout is impossible"
+        );
         let names = self.parts.iter().map(|part| part.name.clone());
         ensure!(names.eq((0..layout.parts()).map(filter_part_name)), Malformed, "it lists the wrong parts");
         let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
@@ -135,11 +140,13 @@ impl Part {
         let (name, expected, got) = (&self.name, self.bytes, blob.len() as u64);
         let advice = "get the filter again, and if that does not help ask the publisher to check its storage";
         ensure!(got >= expected, Malformed, "part {name} is truncated: {got} of {expected} bytes; {advice}");
-        let altered = || error!(Malformed, "part {name} was altered: its digest is not the manifest's; {advice}");
+        let altered =
+            || error!(Malformed, "part {name} was altered: its digest is not the manifest's; {advice}");
         if Digest::of(&blob) != self.blob {
             return Err(altered());
         }
-        let (_, payload) = ipc::read_payload(blob).map_err(|e| e.during(format_args!("cannot use part {name}")))?;
+        let (_, payload) =
+            ipc::read_payload(blob).map_err(|e| e.during(format_args!("cannot use part {name}")))?;
         if Digest::of(&payload) != self.content {
             return Err(altered());
         }
@@ -180,7 +187,10 @@ impl Description {
             protocol: field("protocol")?,
             kind: field("kind")?,
             parameters: serde_json::from_str(&field("parameters")?).map_err(|_| {
-                error!(Malformed, "its parameters are not those that this release knows; upgrade the extension")
+                error!(
+                    Malformed,
+                    "its parameters are not those that this release knows; upgrade the extension"
+                )
             })?,
         })
     }

@@ -50,7 +50,8 @@ impl Terms {
 
     /// Refuses a query of `keys` keys that does not fit whole.
     pub fn admit(&self, used: Usage, keys: u64) -> Result<()> {
-        let advice = "it was not charged; wait for earlier queries to leave the period, or ask the publisher for more";
+        let advice =
+            "it was not charged; wait for earlier queries to leave the period, or ask the publisher for more";
         let (max, left) = (self.max_keys, self.keys_left(used));
         ensure!(
             keys <= left,
@@ -108,7 +109,10 @@ impl Spending {
 
 impl Usage {
     fn plus(self, other: Usage) -> Usage {
-        Usage { keys: self.keys.saturating_add(other.keys), queries: self.queries.saturating_add(other.queries) }
+        Usage {
+            keys: self.keys.saturating_add(other.keys),
+            queries: self.queries.saturating_add(other.queries),
+        }
     }
 }
 
@@ -118,7 +122,11 @@ impl Permit {
     }
 
     pub(crate) fn spend(&mut self, keys: u64) -> Result<()> {
-        ensure!(keys <= self.keys_left, Malformed, "the query sent more keys than it announced and was charged for");
+        ensure!(
+            keys <= self.keys_left,
+            Malformed,
+            "the query sent more keys than it announced and was charged for"
+        );
         self.keys_left -= keys;
         Ok(())
     }

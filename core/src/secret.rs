@@ -33,6 +33,15 @@ impl Secret {
         &self.0
     }
 
+    /// For the master key file. libsodium's hex takes the same time for every value.
+    pub fn to_hex(&self) -> Zeroizing<String> {
+        Zeroizing::new(libsodium_rs::utils::bin2hex(&self.0))
+    }
+
+    pub fn from_hex(text: &str) -> Option<Self> {
+        Self::from_bytes(&Zeroizing::new(libsodium_rs::utils::hex2bin(text).ok()?)).ok()
+    }
+
     /// An independent key for the use that `label` names.
     pub fn derive(&self, label: &[u8]) -> Key {
         Key::new(Digest::of_all(&[&self.0, label]).0)

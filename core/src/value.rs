@@ -59,7 +59,10 @@ fn number(text: &str) -> Option<Cow<'_, str>> {
     })
 }
 
-fn float<F: Into<f64> + ToString + Copy>(value: Option<F>, exact_bits: u32) -> Result<Option<Cow<'static, [u8]>>> {
+fn float<F: Into<f64> + ToString + Copy>(
+    value: Option<F>,
+    exact_bits: u32,
+) -> Result<Option<Cow<'static, [u8]>>> {
     let Some(value) = value.filter(|&value| value.into().is_finite()) else { return Ok(None) };
     let size = value.into().abs();
     if size >= (1u64 << exact_bits) as f64 {

@@ -1,1 +1,35 @@
+//! Each SQL function as a job, for any host database.
+//!
+//! A host declares its SQL from the [`catalog`], turns a call into a [`Job`], feeds it the source's
+//! values and takes its rows. It supplies a [`Store`] and a [`Listener`], and nothing else.
 
+#![forbid(unsafe_code)]
+
+mod audit;
+mod call;
+pub mod catalog;
+mod columns;
+mod database;
+mod files;
+mod functions;
+mod job;
+mod keys;
+mod progress;
+mod query;
+mod records;
+mod service;
+pub mod source;
+mod spill;
+mod store;
+mod values;
+mod vault;
+
+pub use call::{Call, Input, InputColumn};
+pub use database::{Database, Home, Listener, Settings, parse_size};
+pub use job::{Job, Step};
+pub use psi_connectors::{Server, Url};
+pub use psi_core::value::Type;
+pub use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
+pub use service::serve;
+pub use store::{DirStore, Errand, Host, Relay, Store, Table};
+pub use values::{Batch, Values};

@@ -99,7 +99,12 @@ impl<'a> Part<'a> {
         let end = |block: usize| u32::from_le_bytes(self.ends[block]) as usize;
         let codes = BitReader::new(self.codes, block.checked_sub(1).map_or(0, end), end(block));
         let start = (block as u128) << self.bits;
-        Ok(Block { codes: codes.ok_or_else(damaged)?, k: self.k, position: start, end: start + (1 << self.bits) })
+        Ok(Block {
+            codes: codes.ok_or_else(damaged)?,
+            k: self.k,
+            position: start,
+            end: start + (1 << self.bits),
+        })
     }
 }
 

@@ -73,7 +73,11 @@ pub fn named(name: &str) -> Result<&'static dyn Filter> {
 pub fn plan(filter: &dyn Filter, keys: u64, fpr: f64) -> Result<Layout> {
     let capacity = (keys + keys.div_ceil(4)).max(1);
     let part_bits = capacity.div_ceil(KEYS_PER_PART).next_power_of_two().ilog2() as u8;
-    ensure!(part_bits <= MAX_PART_BITS, BadData, "{keys} keys are too many for one dataset; split the source");
+    ensure!(
+        part_bits <= MAX_PART_BITS,
+        BadData,
+        "{keys} keys are too many for one dataset; split the source"
+    );
     let (slots, bits) = filter.size(capacity as f64 / f64::from(1u32 << part_bits), fpr);
     Ok(Layout { capacity, part_bits, slots, bits })
 }

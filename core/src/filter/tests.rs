@@ -20,12 +20,16 @@ fn of_part(layout: &Layout, part: usize, all: &[Fingerprint]) -> Vec<Fingerprint
 fn build(filter: &dyn Filter, members: &[Fingerprint], fpr: f64) -> (Layout, Vec<Vec<u8>>) {
     let layout = plan(filter, members.len() as u64, fpr).unwrap();
     assert!(filter.accepts(&layout));
-    let parts = (0..layout.parts()).map(|part| filter.encode(&layout, &of_part(&layout, part, members)).unwrap());
+    let parts =
+        (0..layout.parts()).map(|part| filter.encode(&layout, &of_part(&layout, part, members)).unwrap());
     (layout, parts.collect())
 }
 
 fn hits(filter: &dyn Filter, layout: &Layout, parts: &[Vec<u8>], asked: &[Fingerprint]) -> usize {
-    let found = parts.iter().enumerate().flat_map(|(i, part)| filter.lookup(layout, part, &of_part(layout, i, asked)).unwrap());
+    let found = parts
+        .iter()
+        .enumerate()
+        .flat_map(|(i, part)| filter.lookup(layout, part, &of_part(layout, i, asked)).unwrap());
     found.filter(|&hit| hit).count()
 }
 
@@ -36,7 +40,7 @@ proptest! {
     fn members_are_found_and_others_are_not(start in 0u64..1 << 40, n in 0u64..3000, exponent in 12..=20) {
         for filter in FILTERS {
             let members = fingerprints(start..start + n);
-            let (layout, parts) = build(filter, &members, 10f64.powi(-exponent));
+            let (layout, parts) = build(filter, &members, 10f64.powi(exponent).recip());
             prop_assert_eq!(hits(filter, &layout, &parts, &members), n as usize);
             prop_assert_eq!(hits(filter, &layout, &parts, &fingerprints(start + n / 2..start + n + 500)) as u64, n - n / 2);
         }

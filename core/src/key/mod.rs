@@ -55,7 +55,8 @@ mod tests {
         let hex = "b4c9a289323b21a01c3e940f150eb9b8c542587f1abfd8f0e1cc1ffc5e475514";
         let expected = Reading::Key(Digest::from_hex(hex).unwrap().0);
         let base64 = "tMmiiTI7IaAcPpQPFQ65uMVCWH8av9jw4cwf/F5HVRQ=";
-        for form in [" USER@Example.com ", hex, &hex.to_uppercase(), base64, &base64.replace('/', "_")[..43]] {
+        for form in [" USER@Example.com ", hex, &hex.to_uppercase(), base64, &base64.replace('/', "_")[..43]]
+        {
             assert_eq!(read("email", form), expected, "{form}");
         }
         for bad in ["user", "@example.com", "user@", "a b@example.com", "a@b@example.com"] {

@@ -50,7 +50,8 @@ pub struct Protocol {
     pub querier: fn(&Secret, Reveal) -> Result<Box<dyn Querier>>,
 }
 
-static PROTOCOLS: [Protocol; 1] = [Protocol { name: "oprf", publisher: oprf::publisher, querier: oprf::querier }];
+static PROTOCOLS: [Protocol; 1] =
+    [Protocol { name: "oprf", publisher: oprf::publisher, querier: oprf::querier }];
 
 impl Protocol {
     pub const DEFAULT: &str = "oprf";

@@ -111,7 +111,9 @@ fn tags(reveal: Reveal, items: &[Item], masked: &[Element]) -> Vec<Tag> {
     match reveal {
         Reveal::Matches => Kernel::selected().finalize(items, masked, &mut outputs),
         // The querier does not know which item an answer belongs to, so the item stays out of the tag.
-        Reveal::Count => outputs.iter_mut().zip(masked).for_each(|(out, point)| out[..32].copy_from_slice(point)),
+        Reveal::Count => {
+            outputs.iter_mut().zip(masked).for_each(|(out, point)| out[..32].copy_from_slice(point))
+        }
     }
     outputs.iter().map(|output| Tag(*output)).collect()
 }
@@ -128,9 +130,9 @@ fn elements(message: &[u8]) -> Result<&[Element]> {
 }
 
 fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
-    Kernel::selected()
-        .multiply(points, scalars, out)
-        .map_err(|_| error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding"))
+    Kernel::selected().multiply(points, scalars, out).map_err(|_| {
+        error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding")
+    })
 }
 
 #[cfg(test)]

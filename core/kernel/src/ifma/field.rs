@@ -51,9 +51,12 @@ impl Field for Vector {
 
     #[inline(always)]
     fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512dq,avx512ifma,avx512vbmi")]
+        #[target_feature(enable = "avx512f,avx512dq,avx512ifma")]
         #[inline(never)]
         fn run<R>(work: impl FnOnce() -> R) -> R {
+            // A vector on the stack makes the compiler align the frame. Otherwise, depending on the
+            // caller, every spilled register would straddle two cache lines.
+            std::hint::black_box(&splat(0));
             work()
         }
         // SAFETY: the CPU has these features (see the top of the file).
@@ -262,12 +265,10 @@ fn twice(x: __m512i) -> __m512i {
     add(x, x)
 }
 
-/// Shifts lanes whose top `BITS` bits are clear. This is a rotation by `vpmultishiftqb`, because on
-/// Intel cores a plain shift competes with IFMA for its one port.
 #[inline(always)]
-fn shift_left<const BITS: u8>(x: __m512i) -> __m512i {
-    let offsets = 0x7870_6860_5850_4840 - 0x0101_0101_0101_0101 * u64::from(BITS);
-    gather_bytes(splat(offsets), x)
+fn shift_left<const BITS: u32>(x: __m512i) -> __m512i {
+    // SAFETY: the CPU has these features (see the top of the file).
+    unsafe { _mm512_slli_epi64::<BITS>(x) }
 }
 
 /// Safe names for single instructions.
@@ -289,7 +290,6 @@ instructions! {
     fn low_51(x: __m512i) -> __m512i { _mm512_and_si512(x, splat(LOW_51)) }
     fn above_51(x: __m512i) -> __m512i { _mm512_srli_epi64::<51>(x) }
     fn has_bits(x: __m512i, bits: u64) -> Mask { _mm512_test_epi64_mask(x, splat(bits)) }
-    fn gather_bytes(offsets: __m512i, x: __m512i) -> __m512i { _mm512_multishift_epi64_epi8(offsets, x) }
 }
 
 #[cfg(test)]

@@ -21,8 +21,7 @@ impl Ifma {
     pub fn detect() -> Option<Ifma> {
         let present = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512dq")
-            && is_x86_feature_detected!("avx512ifma")
-            && is_x86_feature_detected!("avx512vbmi");
+            && is_x86_feature_detected!("avx512ifma");
         present.then_some(Ifma(()))
     }
 

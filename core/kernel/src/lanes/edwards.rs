@@ -33,16 +33,16 @@ impl<F: Field> Point<F> {
     /// (2XY / (Y^2 - X^2), (Y^2 + X^2) / (2Z^2 - Y^2 + X^2)).
     #[inline(always)]
     pub fn double(&self) -> Self {
-        let x = self.e.loose_product(&self.h);
+        // Each value is carried as soon as it can be, which leaves fewer registers to spill.
         let y = self.g.loose_product(&self.f);
+        let x = self.e.loose_product(&self.h);
+        let (sum, y, x) = (F::carry(x + y), F::carry(y), F::carry(x));
         let z = F::carry(self.f.loose_product(&self.h));
-        let sum = F::carry(x + y);
-        let xx = F::carry(x).loose_square();
-        let yy = F::carry(y).loose_square();
+        let (yy, xx) = (y.loose_square(), x.loose_square());
+        let (f, g) = (F::carry(yy - xx), F::carry(yy + xx));
+        let e = F::carry(sum.loose_square() - g.loose());
         let zz = z.loose_square();
-        let g = yy + xx;
-        let e = sum.loose_square() - g;
-        Point { f: F::carry(yy - xx), g: F::carry(g), h: F::carry(zz + zz + xx - yy), e: F::carry(e) }
+        Point { e, f, g, h: F::carry(zz + zz - f.loose()) }
     }
 
     /// Adds `other`, or subtracts it in the lanes of `negate`.

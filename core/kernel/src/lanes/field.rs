@@ -20,7 +20,7 @@ pub trait Field: Copy + Zeroize {
     const LANES: usize;
 
     /// A sum whose carries are still pending. Call a product or a carried value a term. There must
-    /// be room to add three terms and subtract two, with one subtraction at most.
+    /// be room to add two terms and then subtract a third.
     type Loose: Copy + Add<Output = Self::Loose> + Sub<Output = Self::Loose>;
 
     /// Runs an `#[inline(always)]` closure, compiled with the backend's CPU features.

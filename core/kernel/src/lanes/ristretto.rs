@@ -68,7 +68,7 @@ pub fn decode<F: Field>(encoded: [&[Element]; 2]) -> Result<[Point<F>; 2], Inval
 /// Doubles the points and writes the first `out.len()` encodings.
 ///
 /// For a double (e/f, g/h), the square root of section 4.3.2 is a rational function of e, f, g and
-/// h (Hamburg, "Decaf", 2015). The identity has efgh = 0, which `invert_all` leaves as zero; s is
+/// h. The identity has efgh = 0, which `invert_all` leaves as zero; s is
 /// then zero, the right encoding.
 pub fn double_and_encode<F: Field>(points: &mut [Point<F>], out: &mut [Element]) {
     let mut inverses = Zeroizing::new(Vec::with_capacity(points.len()));

@@ -84,8 +84,12 @@ fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
 #[inline(always)]
 fn read<F: Field>(table: &[Addend<F>; MULTIPLES], magnitudes: &[u8; MAX_LANES]) -> Addend<F> {
     let mut found = Addend::identity();
-    for (index, entry) in table.iter().enumerate() {
-        found = Addend::select(F::lanes_with(magnitudes, index as u8 + 1), entry, &found);
+    // Spelt out, because a loop would keep `found` in memory.
+    macro_rules! visit {
+        ($($multiple:literal)*) => {
+            $(found = Addend::select(F::lanes_with(magnitudes, $multiple), &table[$multiple - 1], &found);)*
+        };
     }
+    visit!(1 2 3 4 5 6 7 8);
     found
 }

@@ -1,0 +1,158 @@
+//! The little of DuckDB's C API that the extension needs, made safe.
+
+#![allow(unsafe_code, reason = "host bindings")]
+
+mod function;
+mod vector;
+
+use std::ffi::{CStr, CString};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+
+pub use function::{Scalar, Source};
+use libduckdb_sys::*;
+use psi_engine::{Result, ensure, error};
+pub use vector::{Chunk, Output, Ty};
+
+/// The oldest C API with settings and client contexts. Every later DuckDB offers it too.
+const API_VERSION: &str = "v1.5.6";
+
+/// # Safety
+/// Only DuckDB calls this, with pointers that are valid until it returns.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psi_init_c_api(
+    info: duckdb_extension_info,
+    access: *const duckdb_extension_access,
+) -> bool {
+    // SAFETY: as the function requires.
+    let access = unsafe { &*access };
+    // SAFETY: likewise. If this DuckDB lacks the API, it has set its own error.
+    if !matches!(unsafe { duckdb_rs_extension_api_init(info, access, API_VERSION) }, Ok(true)) {
+        return false;
+    }
+    let loaded = guarded(|| {
+        let mut connection = Connection(null_mut());
+        // SAFETY: the database is valid during the load, and the connection is closed before that ends.
+        let state = access.get_database.map(|get| unsafe { duckdb_connect(*get(info), &mut connection.0) });
+        ensure!(state == Some(DuckDBSuccess), Internal, "cannot connect to the database");
+        crate::load(&connection)
+    });
+    if let (Err(message), Some(set_error)) = (&loaded, access.set_error) {
+        // SAFETY: DuckDB copies the message.
+        unsafe { set_error(info, message.as_ptr()) };
+    }
+    loaded.is_ok()
+}
+
+pub struct Connection(duckdb_connection);
+
+impl Connection {
+    /// Runs statements. The last one's first cell, if it has one, is text.
+    pub fn text(&self, sql: &str) -> Result<Option<String>> {
+        // SAFETY: the result and its chunk are destroyed once, after their last use.
+        unsafe {
+            let mut result = std::mem::zeroed();
+            let text = if duckdb_query(self.0, c_string(sql).as_ptr(), &mut result) == DuckDBSuccess {
+                let mut chunk = duckdb_fetch_chunk(result);
+                let rows = Some(Chunk(chunk)).filter(|rows| !chunk.is_null() && rows.len() > 0);
+                let cell = rows
+                    .and_then(|rows| rows.texts(0).ok()?.get(0).map(|t| String::from_utf8_lossy(t).into()));
+                duckdb_destroy_data_chunk(&mut chunk);
+                Ok(cell)
+            } else {
+                Err(error!(
+                    Internal,
+                    "cannot load: {}",
+                    CStr::from_ptr(duckdb_result_error(&mut result)).to_string_lossy()
+                ))
+            };
+            duckdb_destroy_result(&mut result);
+            text
+        }
+    }
+
+    /// Declares a global setting. `default` is cast to its type.
+    pub fn register_setting(&self, name: &str, ty: Ty, default: &str, description: &str) -> Result<()> {
+        // SAFETY: DuckDB copies everything, and each handle is destroyed once.
+        let state = unsafe {
+            let mut option = duckdb_create_config_option();
+            let mut default = duckdb_create_varchar(c_string(default).as_ptr());
+            duckdb_config_option_set_name(option, c_string(name).as_ptr());
+            duckdb_config_option_set_type(option, ty.logical().0);
+            duckdb_config_option_set_default_value(option, default);
+            duckdb_config_option_set_default_scope(
+                option,
+                duckdb_config_option_scope_DUCKDB_CONFIG_OPTION_SCOPE_GLOBAL,
+            );
+            duckdb_config_option_set_description(option, c_string(description).as_ptr());
+            let state = duckdb_register_config_option(self.0, option);
+            duckdb_destroy_value(&mut default);
+            duckdb_destroy_config_option(&mut option);
+            state
+        };
+        registered(state, name)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and null is ignored.
+        unsafe { duckdb_disconnect(&mut self.0) }
+    }
+}
+
+/// The session that a statement runs in.
+pub struct Context(duckdb_client_context);
+
+impl Context {
+    pub fn setting(&self, name: &str) -> Option<String> {
+        // SAFETY: a context is used only in callbacks of its own statement, so its session lives.
+        unsafe {
+            take_text(duckdb_client_context_get_config_option(self.0, c_string(name).as_ptr(), null_mut()))
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this frees our handle, and does not touch the session.
+        unsafe { duckdb_destroy_client_context(&mut self.0) }
+    }
+}
+
+/// # Safety
+/// `value` is null, or an owned value that is not used again.
+unsafe fn take_text(mut value: duckdb_value) -> Option<String> {
+    // SAFETY: as the function requires; the text is copied before it is freed.
+    unsafe {
+        let text = (!value.is_null() && !duckdb_is_null_value(value)).then(|| {
+            let raw = duckdb_get_varchar(value);
+            let text = CStr::from_ptr(raw).to_string_lossy().into_owned();
+            duckdb_free(raw.cast());
+            text
+        });
+        duckdb_destroy_value(&mut value);
+        text
+    }
+}
+
+/// Runs a callback's body. A panic must not unwind into DuckDB, so it becomes a message like any error.
+fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, CString> {
+    let panicked = |_| Err(error!(Internal, "the extension panicked, which is a bug; please report it"));
+    catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(panicked)
+        .map_err(|error| c_string(&error.to_string()))
+}
+
+fn registered(state: duckdb_state, name: &str) -> Result<()> {
+    ensure!(
+        state == DuckDBSuccess,
+        AlreadyExists,
+        "cannot register {name}; is something of that name loaded already?"
+    );
+    Ok(())
+}
+
+fn c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', " ")).unwrap_or_default()
+}

@@ -1,0 +1,164 @@
+//! The helper functions that the SQL of [`crate::sql`] calls.
+
+use std::sync::Arc;
+
+use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure, error};
+
+use crate::api::{Chunk, Connection, Context, Output, Scalar, Source, Ty};
+use crate::instance::{Instance, Running};
+use crate::{settings, sql};
+
+type Callback = fn(&Instance, &Context, &Chunk, &mut Output) -> Result<()>;
+
+pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
+    let scalars: [(&str, &[Ty], Ty, Callback); 5] = [
+        ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
+        ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
+        ("psi_fed", &[Ty::BigInt; 2], Ty::BigInt, end_input),
+        ("psi_step", &[Ty::BigInt; 2], Ty::Rows, step),
+        ("psi_hit", &[Ty::BigInt; 2], Ty::Boolean, hit),
+    ];
+    for (name, parameters, result, callback) in scalars {
+        let instance = instance.clone();
+        let body = Box::new(move |context: &_, input: &_, output: &mut _| {
+            callback(&instance, context, input, output)
+        });
+        connection.register_scalar(Scalar { name, parameters, result, body })?;
+    }
+    let instance = instance.clone();
+    let start = Box::new(move |context: &_, texts: &[Option<String>]| {
+        let [Some(function), plan, arguments @ ..] = texts else {
+            return Err(error!(BadArgument, "no function is named"));
+        };
+        let (call, db) = (Call::new(function, arguments.to_vec())?, settings::database(context)?);
+        let inputs = call.plan(&db)?;
+        // A prepared statement can outlive the state that it was written for.
+        let current = *plan == Some(plan_id(&inputs));
+        ensure!(current, NotReady, "the dataset changed since this statement was prepared; prepare it again");
+        let lease = instance.start(call, inputs, db)?;
+        Ok((lease.number, Box::new(lease) as _))
+    });
+    connection.register_source(Source { name: "psi_job", start })
+}
+
+pub fn plan_id(inputs: &[Input]) -> String {
+    Digest::of(format!("{inputs:?}").as_bytes()).to_string()
+}
+
+/// `psi_sql(function, arguments...)`: the statement that runs a call.
+fn write_sql(_: &Instance, context: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+    output.texts(|row| {
+        let text =
+            |column| Ok(input.texts(column)?.get(row).map(|text| String::from_utf8_lossy(text).into_owned()));
+        let arguments = (1..input.width()).map(text).collect::<Result<Vec<_>>>()?;
+        ensure!(
+            !arguments.iter().flatten().any(|text| text.contains('\0')),
+            BadArgument,
+            "an argument holds a NUL character"
+        );
+        let call = Call::new(&text(0)?.unwrap_or_default(), arguments)?;
+        Ok(Some(sql::statement(&call, &call.plan(&settings::database(context)?)?)))
+    })
+}
+
+/// `psi_feed(job, row_number, value, type, value, type, ...)`: the row's number in the job.
+///
+/// The given number only keeps DuckDB from evaluating the function once for equal values.
+fn feed(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+    let columns = (2..input.width()).step_by(2).map(|column| {
+        let (ty, texts) =
+            (type_named(input.texts(column + 1)?.get(0).unwrap_or_default()), input.texts(column)?);
+        let mut values = Values::default();
+        for text in (0..input.len()).map(|row| texts.get(row)) {
+            match ty {
+                Type::Bytes => values.push(text.map(unescape).as_deref()),
+                _ => values.push(text),
+            }
+        }
+        Ok((ty, values))
+    });
+    let batch = Batch { columns: columns.collect::<Result<_>>()? };
+    let first = instance.with_job(input.integers(0)?.get(0), |running| {
+        hand_over(running, Some(batch))?;
+        running.fed += input.len() as i64;
+        Ok(running.fed - input.len() as i64)
+    })?;
+    output.integers(|row| Ok(first + row as i64))
+}
+
+/// `psi_fed(job, rows)`: ends the input, and gives the job again.
+fn end_input(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+    let (jobs, counts) = (input.integers(0)?, input.integers(1)?);
+    output.integers(|row| {
+        instance.with_job(jobs.get(row), |running| {
+            let whole = counts.get(row) == Some(std::mem::take(&mut running.fed));
+            ensure!(whole, Internal, "DuckDB did not hand over each row of the source exactly once");
+            hand_over(running, None).map(|()| jobs.get(row).unwrap_or_default())
+        })
+    })
+}
+
+/// `psi_step(job, step_number)`: some result rows, or none yet, or NULL when the job wants input or is done.
+fn step(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+    instance.with_job(input.integers(0)?.get(0), |running| match running.job.step()? {
+        Step::Hungry | Step::Done => output.rows(None, running.width),
+        Step::Rows(cells) => output.rows(Some(&cells), running.width),
+        Step::Working | Step::Errand(_) => output.rows(Some(&Values::default()), running.width),
+    })
+}
+
+/// `psi_hit(job, row)`: whether a finished job picked the row.
+fn hit(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+    let rows = input.integers(1)?;
+    instance.with_job(input.integers(0)?.get(0), |running| {
+        output.booleans(|row| Ok(rows.get(row).is_some_and(|row| running.job.selected(row as u64))))
+    })
+}
+
+/// A job that reads does nothing slow between two batches, so this wait is short.
+fn hand_over(running: &mut Running, batch: Option<Batch>) -> Result<()> {
+    loop {
+        match running.job.step()? {
+            Step::Hungry => {
+                running.job.feed(batch);
+                return Ok(());
+            }
+            Step::Working => {}
+            _ => return Err(error!(BadArgument, "the job wants no input")),
+        }
+    }
+}
+
+/// From what `typeof` says.
+fn type_named(name: &[u8]) -> Type {
+    match name {
+        b"BLOB" => Type::Bytes,
+        b"FLOAT" => Type::Float32,
+        b"DOUBLE" => Type::Float64,
+        b"BOOLEAN" => Type::Boolean,
+        b"JSON" => Type::Json,
+        b"TIMESTAMP WITH TIME ZONE" => Type::Instant,
+        [.., b']'] => Type::Text,
+        _ if name.starts_with(b"DECIMAL")
+            || [&b"INT"[..], b"INTEGER", b"BIGNUM"].iter().any(|end| name.ends_with(end)) =>
+        {
+            Type::Number
+        }
+        _ => Type::Text,
+    }
+}
+
+/// A blob from its text, in which every backslash starts `\xHH`.
+fn unescape(mut text: &[u8]) -> Vec<u8> {
+    let digit = |c: &u8| char::from(*c).to_digit(16).unwrap_or(0) as u8;
+    let mut bytes = Vec::with_capacity(text.len());
+    loop {
+        let (byte, rest) = match text {
+            [b'\\', b'x', high, low, rest @ ..] => (digit(high) << 4 | digit(low), rest),
+            [byte, rest @ ..] => (*byte, rest),
+            [] => return bytes,
+        };
+        bytes.push(byte);
+        text = rest;
+    }
+}

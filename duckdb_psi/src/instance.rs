@@ -1,0 +1,101 @@
+//! What one DuckDB database has running: its jobs and its server. Closing the database ends them.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use psi_engine::catalog::Returns;
+use psi_engine::{Call, Database, DirStore, Job, Listener, Result, Server, Settings, Url, ensure, error};
+
+#[derive(Default)]
+pub struct Instance {
+    jobs: Mutex<HashMap<i64, Arc<Mutex<Running>>>>,
+    /// With the address as it was asked for.
+    server: Arc<Mutex<Option<(Url, Server)>>>,
+}
+
+pub struct Running {
+    pub job: Job,
+    /// The cells in a result row.
+    pub width: usize,
+    /// The rows received of the current input.
+    pub fed: i64,
+}
+
+/// Ends a job when its statement ends.
+pub struct Lease {
+    instance: Arc<Instance>,
+    pub number: i64,
+}
+
+impl Instance {
+    pub fn start(
+        self: &Arc<Self>,
+        call: Call,
+        inputs: Vec<psi_engine::Input>,
+        db: Database,
+    ) -> Result<Lease> {
+        let width = match call.function().returns {
+            Returns::Rows(columns) | Returns::View(columns) => columns.len(),
+            Returns::SourceRows => 1,
+        };
+        let listener = Arc::new(InProcess { server: self.server.clone(), settings: db.settings.clone() });
+        let running = Running { job: Job::start(call, inputs, db, listener)?, width, fed: 0 };
+        // Random, so that no statement stumbles on another's job.
+        let number = RandomState::new().hash_one(0) as i64;
+        lock(&self.jobs).insert(number, Arc::new(Mutex::new(running)));
+        Ok(Lease { instance: self.clone(), number })
+    }
+
+    pub fn with_job<T>(
+        &self,
+        number: Option<i64>,
+        body: impl FnOnce(&mut Running) -> Result<T>,
+    ) -> Result<T> {
+        let running = number.and_then(|number| lock(&self.jobs).get(&number).cloned());
+        let running = running
+            .ok_or_else(|| error!(BadArgument, "no such job; use the functions in psi, not their helpers"))?;
+        body(&mut lock(&running))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // Outside the lock, since a job takes a moment to end.
+        let running = lock(&self.instance.jobs).remove(&self.number);
+        drop(running);
+    }
+}
+
+struct InProcess {
+    server: Arc<Mutex<Option<(Url, Server)>>>,
+    settings: Settings,
+}
+
+impl Listener for InProcess {
+    fn serve(&self, address: &Url) -> Result<Url> {
+        let mut slot = lock(&self.server);
+        if let Some((asked, server)) = &*slot {
+            let url = server.url();
+            ensure!(
+                address == asked || address == url,
+                AlreadyExists,
+                "already serving at {url}; call psi.stop() first"
+            );
+            return Ok(url.clone());
+        }
+        let db = Database {
+            store: Arc::new(DirStore::new(self.settings.home.clone())),
+            settings: self.settings.clone(),
+        };
+        Ok(slot.insert((address.clone(), psi_engine::serve(db, address)?)).1.url().clone())
+    }
+
+    fn stop(&self) -> Result<Option<Url>> {
+        Ok(lock(&self.server).take().map(|(_, server)| server.url().clone()))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

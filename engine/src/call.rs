@@ -1,0 +1,164 @@
+//! A function with its arguments, and the checks that turn their text into values.
+
+use std::ops::RangeInclusive;
+
+use psi_core::error::printable;
+use psi_core::{Error, Result, ensure, error};
+
+use crate::Database;
+use crate::catalog::{self, Function};
+
+const MAX_NAME_BYTES: usize = 63;
+
+/// A hundred years.
+const MAX_SECONDS: u64 = 36_525 * 86_400;
+
+#[derive(Clone)]
+pub struct Call {
+    function: &'static Function,
+    /// The text of each parameter, in their order. One that was left out is NULL.
+    arguments: Vec<Option<String>>,
+}
+
+/// A source that the host must read for a call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Input {
+    /// As the user wrote it: a table's name or a query.
+    pub source: String,
+    pub columns: Vec<InputColumn>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InputColumn {
+    pub name: String,
+    /// Whether the host casts it to text as a user would, instead of saying what type it has.
+    pub as_text: bool,
+}
+
+impl Call {
+    /// Arguments may be missing at the end, as from SQL that was declared by an earlier release.
+    pub fn new(function: &str, mut arguments: Vec<Option<String>>) -> Result<Self> {
+        let known = catalog::FUNCTIONS.iter().find(|known| known.name == function);
+        let function =
+            known.ok_or_else(|| error!(BadArgument, "there is no function {}", printable(function, 40)))?;
+        ensure!(arguments.len() <= function.parameters.len(), BadArgument, "too many arguments");
+        arguments.resize(function.parameters.len(), None);
+        Ok(Self { function, arguments })
+    }
+
+    pub fn function(&self) -> &'static Function {
+        self.function
+    }
+
+    pub fn arguments(&self) -> &[Option<String>] {
+        &self.arguments
+    }
+
+    /// What the call will read, in order. Planning has no effects.
+    pub fn plan(&self, db: &Database) -> Result<Vec<Input>> {
+        (self.function.plan)(self, db)
+    }
+
+    pub(crate) fn text(&self, parameter: &str) -> Option<&str> {
+        let position = self.function.parameters.iter().position(|known| known.name == parameter)?;
+        self.arguments[position].as_deref()
+    }
+
+    pub(crate) fn required(&self, parameter: &str) -> Result<&str> {
+        let function = self.function.name;
+        let text = self.text(parameter).filter(|text| !text.trim().is_empty());
+        text.ok_or_else(|| error!(BadArgument, "psi.{function} needs {parameter} := '...'"))
+    }
+
+    /// The name of a partner or a dataset.
+    pub(crate) fn name(&self, parameter: &str) -> Result<String> {
+        checked_name(self.required(parameter)?)
+    }
+
+    /// The partner and the dataset.
+    pub(crate) fn remote(&self) -> Result<(String, String)> {
+        let parts = self.required("remote")?.split_once('.');
+        let (partner, dataset) =
+            parts.ok_or_else(|| self.unfit("remote", "of the form 'partner.dataset'"))?;
+        Ok((checked_name(partner)?, checked_name(dataset)?))
+    }
+
+    pub(crate) fn flag(&self, parameter: &str) -> Result<bool> {
+        let parsed =
+            self.parsed(parameter, "true or false", |text| text.to_ascii_lowercase().parse().ok())?;
+        Ok(parsed.unwrap_or(false))
+    }
+
+    pub(crate) fn count(&self, parameter: &str) -> Result<Option<u64>> {
+        self.parsed(parameter, "a whole number, zero or more", |text| {
+            let whole = |number: &f64| number.fract() == 0.0 && (0.0..i64::MAX as f64).contains(number);
+            let exact = text.parse::<i64>().ok().and_then(|number| number.try_into().ok());
+            exact.or_else(|| text.parse().ok().filter(whole).map(|number| number as u64))
+        })
+    }
+
+    pub(crate) fn number(&self, parameter: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
+        let expected = format!("a number from {:?} to {:?}", range.start(), range.end());
+        self.parsed(parameter, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))
+    }
+
+    pub(crate) fn seconds(&self, parameter: &str) -> Result<Option<u64>> {
+        self.parsed(parameter, "an interval from one second to a hundred years, such as '30 days'", |text| {
+            seconds(text).filter(|seconds| (1..=MAX_SECONDS).contains(seconds))
+        })
+    }
+
+    fn parsed<T>(
+        &self,
+        parameter: &str,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        self.text(parameter)
+            .map(|text| parse(text.trim()).ok_or_else(|| self.unfit(parameter, expected)))
+            .transpose()
+    }
+
+    fn unfit(&self, parameter: &str, expected: &str) -> Error {
+        let given = printable(self.text(parameter).unwrap_or_default(), 80);
+        error!(BadArgument, "{parameter} must be {expected}, not '{given}'")
+    }
+}
+
+pub(crate) fn checked_name(name: &str) -> Result<String> {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    ensure!(
+        plain && (1..=MAX_NAME_BYTES).contains(&name.len()),
+        BadArgument,
+        "'{}' is not a usable name: use letters, digits, _ and -, up to {MAX_NAME_BYTES} bytes",
+        printable(name, 80)
+    );
+    Ok(name.to_owned())
+}
+
+/// A month is 30 days and a year 365.25, as in both engines' `extract(epoch ...)`.
+fn seconds(interval: &str) -> Option<u64> {
+    let span: jiff::Span = interval.to_ascii_lowercase().parse().ok()?;
+    let days = f64::from(span.get_years()) * 365.25 + f64::from(span.get_months()) * 30.0;
+    let rest = span.years(0).months(0).total((jiff::Unit::Second, jiff::SpanRelativeTo::days_are_24_hours()));
+    Some((days * 86_400.0 + rest.ok()?) as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn intervals_as_people_and_engines_write_them() {
+        for (text, expected) in [
+            ("30 days", Some(2_592_000)),
+            ("1 Month", Some(2_592_000)),
+            ("1 day 02:00:03", Some(93_603)),
+            ("36:00:00", Some(129_600)),
+            ("90.000000 seconds", Some(90)),
+            ("1 year", Some(31_557_600)),
+            ("-1 day", Some(0)),
+            ("soon", None),
+        ] {
+            assert_eq!(super::seconds(text), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! Every SQL function and view. Both extensions declare theirs from this one table, so they cannot differ.
+//!
+//! Programs depend on the order of parameters and columns: add at the end only.
+
+use psi_core::Result;
+
+use crate::functions::{datasets, grants, partners, publish, queries, views};
+use crate::job::Work;
+use crate::{Call, Database, Input};
+
+pub struct Function {
+    pub name: &'static str,
+    pub parameters: &'static [Parameter],
+    pub returns: Returns,
+    pub(crate) plan: fn(&Call, &Database) -> Result<Vec<Input>>,
+    pub(crate) run: fn(&mut Work) -> Result<()>,
+}
+
+pub struct Parameter {
+    pub name: &'static str,
+    pub ty: SqlType,
+    /// An optional parameter is NULL by default, and the engine knows what that stands for.
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Returns {
+    Rows(Columns),
+    /// Rows, read as a view.
+    View(Columns),
+    /// Some of the rows of its source.
+    SourceRows,
+}
+
+pub type Columns = &'static [(&'static str, SqlType)];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SqlType {
+    Text,
+    BigInt,
+    Double,
+    Boolean,
+    Timestamp,
+    Interval,
+    Json,
+    Blob,
+}
+
+use SqlType::*;
+
+const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text)];
+const URL: Columns = &[("url", Text)];
+
+const PUBLISHED: Columns = &[
+    ("dataset", Text),
+    ("version", BigInt),
+    ("rows_read", BigInt),
+    ("keys", BigInt),
+    ("skipped", BigInt),
+    ("filter_bytes", BigInt),
+];
+
+const TERMS: Columns = &[
+    ("dataset", Text),
+    ("partner", Text),
+    ("max_keys", BigInt),
+    ("max_queries", BigInt),
+    ("period", Interval),
+];
+
+const IF_EXISTS: Parameter = optional("if_exists", Boolean);
+
+/// The parameters of a query function, with its own in the middle.
+macro_rules! query_parameters {
+    ($($own:expr),*) => {
+        &[required("remote"), required("source"), optional("key", Text), $($own,)* optional("protocol", Text)]
+    };
+}
+
+pub static FUNCTIONS: &[Function] = &[
+    plain("identity", &[], &[("identity", Text)], partners::identity),
+    plain(
+        "add_partner",
+        &[required("name"), optional("identity", Text), optional("url", Text)],
+        PARTNER,
+        partners::add,
+    ),
+    plain("drop_partner", &[required("name"), IF_EXISTS], PARTNER, partners::drop),
+    plain("serve", &[required("address")], URL, partners::serve),
+    plain("stop", &[], URL, partners::stop),
+    plain(
+        "offers",
+        &[required("partner")],
+        &[
+            ("dataset", Text),
+            ("kind", Text),
+            ("reveal", Text),
+            ("protocol", Text),
+            ("share", Text),
+            ("version", BigInt),
+            ("published_at", Timestamp),
+            ("keys", BigInt),
+            ("keys_left", BigInt),
+            ("queries_left", BigInt),
+            ("epsilon_left", Double),
+        ],
+        partners::offers,
+    ),
+    Function {
+        name: "publish",
+        parameters: &[
+            required("name"),
+            required("source"),
+            optional("key", Text),
+            optional("kind", Text),
+            optional("reveal", Text),
+            optional("protocol", Text),
+            optional("filter", Text),
+            optional("fpr", Double),
+            optional("replace", Boolean),
+        ],
+        returns: Returns::Rows(PUBLISHED),
+        plan: publish::plan,
+        run: publish::publish,
+    },
+    plain("unpublish", &[required("name"), IF_EXISTS], &[("dataset", Text)], datasets::unpublish),
+    plain("export", &[required("dataset")], &[("part", Text), ("blob", Blob)], datasets::export),
+    plain(
+        "grant",
+        &[
+            required("dataset"),
+            required("partner"),
+            optional("max_keys", BigInt),
+            optional("max_queries", BigInt),
+            optional("period", Interval),
+        ],
+        TERMS,
+        grants::grant,
+    ),
+    plain("revoke", &[required("dataset"), required("partner"), IF_EXISTS], TERMS, grants::revoke),
+    Function {
+        name: "join",
+        parameters: query_parameters!(),
+        returns: Returns::SourceRows,
+        plan: queries::plan,
+        run: queries::join,
+    },
+    Function {
+        name: "match",
+        parameters: query_parameters!(optional("id", Text), optional("all_rows", Boolean)),
+        returns: Returns::Rows(&[("id", Text), ("status", Text), ("matched_on", Text), ("shared", Json)]),
+        plan: queries::plan_match,
+        run: queries::match_ids,
+    },
+    Function {
+        name: "count",
+        parameters: query_parameters!(),
+        returns: Returns::Rows(&[
+            ("matches", BigInt),
+            ("keys", BigInt),
+            ("skipped", BigInt),
+            ("version", BigInt),
+        ]),
+        plan: queries::plan,
+        run: queries::count,
+    },
+    view("partners", PARTNER, views::partners),
+    view(
+        "datasets",
+        &[
+            ("dataset", Text),
+            ("kind", Text),
+            ("reveal", Text),
+            ("protocol", Text),
+            ("filter", Text),
+            ("fpr", Double),
+            ("version", BigInt),
+            ("published_at", Timestamp),
+            ("rows_read", BigInt),
+            ("keys", BigInt),
+            ("skipped", BigInt),
+            ("filter_bytes", BigInt),
+            ("source", Text),
+            ("key", Text),
+            ("owner", Text),
+        ],
+        views::datasets,
+    ),
+    view(
+        "grants",
+        &[
+            ("dataset", Text),
+            ("partner", Text),
+            ("max_keys", BigInt),
+            ("max_queries", BigInt),
+            ("period", Interval),
+            ("keys_spent", BigInt),
+            ("queries_spent", BigInt),
+            ("keys_left", BigInt),
+            ("queries_left", BigInt),
+        ],
+        views::grants,
+    ),
+    view(
+        "progress",
+        &[
+            ("started_at", Timestamp),
+            ("db_user", Text),
+            ("operation", Text),
+            ("dataset", Text),
+            ("stage", Text),
+            ("done", BigInt),
+            ("total", BigInt),
+        ],
+        views::progress,
+    ),
+    view(
+        "audit",
+        &[
+            ("time", Timestamp),
+            ("query_id", Text),
+            ("db_user", Text),
+            ("role", Text),
+            ("partner", Text),
+            ("dataset", Text),
+            ("operation", Text),
+            ("keys", BigInt),
+            ("bytes_sent", BigInt),
+            ("bytes_received", BigInt),
+            ("outcome", Text),
+            ("details", Text),
+        ],
+        views::audit,
+    ),
+];
+
+type Run = fn(&mut Work) -> Result<()>;
+
+/// A function that reads no source.
+const fn plain(name: &'static str, parameters: &'static [Parameter], columns: Columns, run: Run) -> Function {
+    Function { name, parameters, returns: Returns::Rows(columns), plan: |_, _| Ok(Vec::new()), run }
+}
+
+const fn view(name: &'static str, columns: Columns, run: Run) -> Function {
+    Function { returns: Returns::View(columns), ..plain(name, &[], columns, run) }
+}
+
+const fn required(name: &'static str) -> Parameter {
+    Parameter { name, ty: Text, optional: false }
+}
+
+const fn optional(name: &'static str, ty: SqlType) -> Parameter {
+    Parameter { name, ty, optional: true }
+}

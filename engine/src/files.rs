@@ -1,0 +1,68 @@
+//! File operations whose errors name the file, and whose results survive a crash.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use psi_core::{Digest, Result, error};
+use tempfile::NamedTempFile;
+
+pub trait Doing<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> Doing<T> for io::Result<T> {
+    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| error!(Storage, "cannot {verb} {}: {cause}", path.display()))
+    }
+}
+
+/// A file name for any text, the same on file systems that ignore case.
+pub fn name_for(text: &str) -> String {
+    hex::encode(&Digest::of(text.as_bytes()).0[..16])
+}
+
+/// Turns "no such file" into `None`.
+pub fn present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    present(fs::read(path)).doing("read", path)
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    present(fs::remove_file(path)).doing("remove", path).map(drop)
+}
+
+/// The paths in a folder; none if it is missing.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = present(fs::read_dir(folder)).doing("list", folder)?.into_iter().flatten();
+    entries.map(|entry| entry.map(|entry| entry.path()).doing("list", folder)).collect()
+}
+
+/// Afterwards, even after a power cut, `path` holds all of its old bytes or all of the new.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = draft(path, &[bytes])?;
+    draft.as_file().sync_all().doing("write", path)?;
+    draft.persist(path).map_err(|failure| failure.error).doing("write", path)?;
+    sync_parent(path)
+}
+
+/// A private file beside `path`, removed unless it is persisted.
+pub fn draft(path: &Path, pieces: &[&[u8]]) -> Result<NamedTempFile> {
+    let mut draft = NamedTempFile::new_in(parent(path)).doing("write", path)?;
+    pieces.iter().try_for_each(|piece| draft.write_all(piece)).doing("write", path)?;
+    Ok(draft)
+}
+
+pub fn sync_parent(path: &Path) -> Result<()> {
+    File::open(parent(path)).and_then(|folder| folder.sync_all()).doing("sync", parent(path))
+}
+
+pub fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,8 @@
+//! The body of each function in the catalog.
+
+pub mod datasets;
+pub mod grants;
+pub mod partners;
+pub mod publish;
+pub mod queries;
+pub mod views;

@@ -1,0 +1,87 @@
+//! The views.
+
+use psi_core::Result;
+use psi_core::policy::{Spending, Terms};
+
+use super::grants::in_force;
+use crate::job::Work;
+use crate::records::{Dataset, Partner, grant_parties};
+use crate::values::{Moment, Seconds, now};
+
+pub fn partners(work: &mut Work) -> Result<()> {
+    work.db
+        .list::<Partner>()?
+        .iter()
+        .try_for_each(|(name, partner)| super::partners::emit(work, name, partner))
+}
+
+pub fn datasets(work: &mut Work) -> Result<()> {
+    for (name, dataset) in work.db.list::<Dataset>()? {
+        let (description, parameters) = (&dataset.description, &dataset.description.parameters);
+        work.emit(&[
+            &name,
+            &description.kind,
+            &parameters.reveal.name(),
+            &description.protocol,
+            &parameters.filter,
+            &parameters.fpr,
+            &description.version,
+            &Moment(parameters.published_at),
+            &dataset.rows_read,
+            &parameters.keys,
+            &dataset.skipped,
+            &dataset.filter_bytes,
+            &dataset.source,
+            &dataset.key,
+            &dataset.owner,
+        ])?;
+    }
+    Ok(())
+}
+
+pub fn grants(work: &mut Work) -> Result<()> {
+    for (key, terms) in work.db.list::<Terms>()? {
+        let (name, partner) = grant_parties(&key);
+        let Some(dataset) = work.db.get::<Dataset>(name)? else { continue };
+        let terms = in_force(terms, &dataset);
+        let used = work.db.get::<Spending>(&key)?.unwrap_or_default().used(&terms, now());
+        work.emit(&[
+            &name,
+            &partner,
+            &terms.max_keys,
+            &terms.max_queries,
+            &Seconds(terms.period),
+            &used.keys,
+            &used.queries,
+            &terms.keys_left(used),
+            &terms.queries_left(used),
+        ])?;
+    }
+    Ok(())
+}
+
+pub fn progress(work: &mut Work) -> Result<()> {
+    crate::progress::read(&work.db.settings.home)?.into_iter().try_for_each(|report| {
+        let crate::progress::Report { started_at, db_user, operation, dataset, stage, done, total } = report;
+        work.emit(&[&Moment(started_at), &db_user, &operation, &dataset, &stage, &done, &total])
+    })
+}
+
+pub fn audit(work: &mut Work) -> Result<()> {
+    crate::audit::read(&work.db.settings.home.clone(), |entry| {
+        work.emit(&[
+            &Moment(entry.time),
+            &entry.query_id,
+            &entry.db_user,
+            &entry.role,
+            &entry.partner,
+            &entry.dataset,
+            &entry.operation,
+            &entry.keys,
+            &entry.bytes_sent,
+            &entry.bytes_received,
+            &entry.outcome,
+            &entry.details,
+        ])
+    })
+}

@@ -1,0 +1,188 @@
+//! What a database remembers, as versioned JSON in a [`Store`].
+
+use psi_connectors::{Identity, Url};
+use psi_core::manifest::{Description, Manifest};
+use psi_core::policy::{Spending, Terms};
+use psi_core::{Code, Digest, Result, ensure, error};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::vault::Sealed;
+use crate::{Database, Table};
+
+const FORMAT_VERSION: u32 = 1;
+
+pub trait Record: Serialize + DeserializeOwned {
+    const TABLE: Table;
+}
+
+/// This database's own key pair.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct OwnIdentity {
+    pub identity: Identity,
+    pub private_key: Sealed,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Partner {
+    pub identities: Vec<Identity>,
+    pub url: Option<String>,
+}
+
+/// The one pointer to a published version: writing it publishes the blobs that it names.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Dataset {
+    pub description: Description,
+    pub manifest: Digest,
+    pub secret: Sealed,
+    pub owner: String,
+    pub source: String,
+    pub key: String,
+    pub rows_read: u64,
+    pub skipped: u64,
+    pub filter_bytes: u64,
+}
+
+macro_rules! tables {
+    ($($record:ty => $table:ident),*) => {$(impl Record for $record { const TABLE: Table = Table::$table; })*};
+}
+
+tables!(OwnIdentity => Identity, Partner => Partners, Dataset => Datasets, Terms => Grants, Spending => Spending);
+
+/// The key of a grant, and of what was spent under it.
+pub fn grant_key(dataset: &str, partner: &str) -> String {
+    format!("{dataset}.{partner}")
+}
+
+/// The dataset and the partner.
+pub fn grant_parties(key: &str) -> (&str, &str) {
+    key.split_once('.').unwrap_or((key, ""))
+}
+
+impl Partner {
+    pub fn identity_list(&self) -> String {
+        self.identities.iter().map(Identity::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn address(&self, name: &str) -> Result<Url> {
+        let missing =
+            || error!(NotReady, "partner '{name}' has no url; give it one with psi.add_partner(url := ...)");
+        Url::parse(self.url.as_deref().ok_or_else(missing)?)
+    }
+}
+
+impl Database {
+    pub(crate) fn get<R: Record>(&self, key: &str) -> Result<Option<R>> {
+        self.store.get(R::TABLE, key)?.map(|text| decode(key, &text)).transpose()
+    }
+
+    /// In the order of their keys.
+    pub(crate) fn list<R: Record>(&self) -> Result<Vec<(String, R)>> {
+        let mut all = self.store.list(R::TABLE)?;
+        all.sort();
+        all.into_iter().map(|(key, text)| decode(&key, &text).map(|record| (key, record))).collect()
+    }
+
+    /// Runs `attempt` on the current record until it gives an answer. It may call the function that it
+    /// is handed to write the next record, and gives `None` when that says another writer came first.
+    pub(crate) fn transact<R: Record, T>(
+        &self,
+        key: &str,
+        mut attempt: impl FnMut(Option<R>, &dyn Fn(Option<&R>) -> Result<bool>) -> Result<Option<T>>,
+    ) -> Result<T> {
+        for _ in 0..1000 {
+            let old = self.store.get(R::TABLE, key)?;
+            let commit = |new: Option<&R>| {
+                let new = new.map(encode).transpose()?;
+                Ok(new == old || self.store.swap(R::TABLE, key, old.as_deref(), new.as_deref())?)
+            };
+            if let Some(answer) = attempt(old.as_deref().map(|text| decode(key, text)).transpose()?, &commit)?
+            {
+                return Ok(answer);
+            }
+        }
+        Err(error!(Busy, "other calls keep changing '{key}' among the {}", R::TABLE.name()))
+    }
+
+    /// Writes what `change` makes of a record, and returns that.
+    pub(crate) fn update<R: Record>(
+        &self,
+        key: &str,
+        mut change: impl FnMut(Option<R>) -> Result<R>,
+    ) -> Result<R> {
+        self.transact(key, |old, commit| {
+            let new = change(old)?;
+            Ok(commit(Some(&new))?.then_some(new))
+        })
+    }
+
+    pub(crate) fn remove<R: Record>(&self, key: &str) -> Result<Option<R>> {
+        self.transact(key, |old, commit| Ok(commit(None)?.then_some(old)))
+    }
+
+    /// Removes the grants, or the spending, whose dataset and partner `doomed` picks.
+    pub(crate) fn remove_where<R: Record>(&self, doomed: impl Fn((&str, &str)) -> bool) -> Result<()> {
+        let keys = self.store.list(R::TABLE)?.into_iter().map(|(key, _)| key);
+        keys.filter(|key| doomed(grant_parties(key))).try_for_each(|key| self.remove::<R>(&key).map(drop))
+    }
+
+    pub(crate) fn partner(&self, name: &str) -> Result<Partner> {
+        let missing =
+            || error!(NotFound, "there is no partner '{name}'; see psi.partners, or call psi.add_partner");
+        self.get(name)?.ok_or_else(missing)
+    }
+
+    pub(crate) fn dataset(&self, name: &str) -> Result<Dataset> {
+        let missing =
+            || error!(NotFound, "there is no dataset '{name}'; see psi.datasets, or call psi.publish");
+        self.get(name)?.ok_or_else(missing)
+    }
+
+    /// A blob of a version, which may have been replaced since its record was read.
+    pub(crate) fn blob(&self, dataset: &Dataset, digest: Digest) -> Result<Vec<u8>> {
+        let name = &dataset.description.dataset;
+        if let Some(blob) = self.store.blob(name, digest)? {
+            return Ok(blob);
+        }
+        let current = self.get::<Dataset>(name)?.is_some_and(|now| now.manifest == dataset.manifest);
+        ensure!(current, Stale, "dataset '{name}' changed while it was being read");
+        Err(error!(Storage, "a blob of dataset '{name}' is missing; restore a backup, or publish it again"))
+    }
+
+    pub(crate) fn manifest(&self, dataset: &Dataset) -> Result<(Manifest, Vec<u8>)> {
+        let blob = self.blob(dataset, dataset.manifest)?;
+        let name = &dataset.description.dataset;
+        let whole = Digest::of(&blob) == dataset.manifest;
+        ensure!(
+            whole,
+            Storage,
+            "the manifest of dataset '{name}' is damaged; restore a backup, or publish it again"
+        );
+        Ok((Manifest::decode(blob.clone().into()).map_err(|error| error.with_code(Code::Storage))?, blob))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format_version: u32,
+    record: T,
+}
+
+fn encode<R: Record>(record: &R) -> Result<String> {
+    serde_json::to_string(&Versioned { format_version: FORMAT_VERSION, record })
+        .map_err(|cause| error!(Internal, "cannot write a record: {cause}"))
+}
+
+fn decode<R: Record>(key: &str, text: &str) -> Result<R> {
+    let table = R::TABLE.name();
+    let damaged =
+        |_| error!(Storage, "the stored record '{key}' ({table}) is damaged; restore it from a backup");
+    let version =
+        serde_json::from_str::<Versioned<serde::de::IgnoredAny>>(text).map_err(damaged)?.format_version;
+    ensure!(
+        version == FORMAT_VERSION,
+        Storage,
+        "the stored record '{key}' ({table}) has format version {version}; upgrade the extension to read it"
+    );
+    Ok(serde_json::from_str::<Versioned<R>>(text).map_err(damaged)?.record)
+}

@@ -1,0 +1,67 @@
+//! Evaluating a charged query's keys.
+
+use psi_connectors::Link;
+use psi_core::policy::Permit;
+use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal};
+use psi_core::{Result, ensure};
+
+use crate::progress::Progress;
+use crate::spill::{Room, Sorter, Spool, field};
+
+pub struct Evaluation<'a> {
+    pub publisher: &'a dyn Publisher,
+    pub permit: Permit,
+    pub pool: &'a rayon::ThreadPool,
+    pub progress: Progress,
+}
+
+impl Evaluation<'_> {
+    /// Sends every message but the last, and returns that. The first is empty: the query is accepted.
+    pub fn run(mut self, link: &mut dyn Link, reveal: Reveal, room: &Room) -> Result<Vec<u8>> {
+        let mut message = Vec::new();
+        while self.permit.keys_left() > 0 {
+            link.send(&message)?;
+            message = match reveal {
+                Reveal::Matches => self.next(link)?,
+                Reveal::Count => self.all_sorted(link, room)?,
+            };
+        }
+        Ok(message)
+    }
+
+    fn next(&mut self, link: &mut dyn Link) -> Result<Vec<u8>> {
+        let (request, before) = (link.receive()?, self.permit.keys_left());
+        ensure!(!request.is_empty(), Malformed, "a message of the query holds no key");
+        let answer = self.pool.install(|| self.publisher.evaluate(&mut self.permit, &request))?;
+        self.progress.advance((before - self.permit.keys_left()) as usize)?;
+        Ok(answer)
+    }
+
+    /// Answers in messages of the same sizes as the requests, in an order that ties no answer to a key.
+    fn all_sorted(&mut self, link: &mut dyn Link, room: &Room) -> Result<Vec<u8>> {
+        let (mut elements, mut sizes) = (Sorter::new(room), Spool::new(room));
+        while self.permit.keys_left() > 0 {
+            let answer = self.next(link)?;
+            answer.chunks(ELEMENT_BYTES).try_for_each(|element| elements.push(&[element]))?;
+            sizes.push(&[&answer.len().to_le_bytes()])?;
+        }
+        let elements = elements.finish()?;
+
+        // Repeating each key a different number of times would label the answers.
+        let (mut cursor, mut last) = (elements.cursor(), None::<[u8; ELEMENT_BYTES]>);
+        while let Some(element) = cursor.next()?.map(|element| field(element, 0)) {
+            ensure!(last.replace(element) != Some(element), Malformed, "a counting query repeats an element");
+        }
+
+        let (mut cursor, mut sizes, mut message) = (elements.cursor(), sizes.reader(), Vec::new());
+        while let Some(size) = sizes.next()?.map(|size| usize::from_le_bytes(field(size, 0))) {
+            if !message.is_empty() {
+                link.send(&std::mem::take(&mut message))?;
+            }
+            for _ in 0..size / ELEMENT_BYTES {
+                message.extend_from_slice(cursor.next()?.unwrap_or_default());
+            }
+        }
+        Ok(message)
+    }
+}

@@ -1,0 +1,156 @@
+//! An external merge sort of byte strings.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::ops::Range;
+
+use psi_core::Result;
+
+use super::spool::{Reader, record_length};
+use super::{Room, Spool};
+
+pub struct Sorter {
+    run: Run,
+    spilled: Spool,
+    /// Where each sorted run lies in `spilled`.
+    runs: Vec<Range<u64>>,
+    room: Room,
+}
+
+impl Sorter {
+    pub fn new(room: &Room) -> Self {
+        Self { run: Run::default(), spilled: Spool::new(room), runs: Vec::new(), room: room.clone() }
+    }
+
+    /// Adds one record, the concatenation of `pieces`.
+    pub fn push(&mut self, pieces: &[&[u8]]) -> Result<()> {
+        let Run { data, entries } = &mut self.run;
+        let (start, length) = (data.len(), record_length(pieces)?);
+        pieces.iter().for_each(|piece| data.extend_from_slice(piece));
+        entries.push(Entry { prefix: prefix(&data[start..]), start: start as u32, length });
+        if data.len() + entries.len() * size_of::<Entry>() >= self.room.bytes {
+            self.spill()?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sorted> {
+        if self.runs.is_empty() {
+            self.run.sort();
+        } else {
+            self.spill()?;
+            self.run = Run::default();
+        }
+        Ok(Sorted(self))
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        self.room.cancel.check()?;
+        self.run.sort();
+        let (Run { data, entries }, start) = (&mut self.run, self.spilled.end());
+        entries.drain(..).try_for_each(|entry| self.spilled.push(&[entry.of(data)]))?;
+        data.clear();
+        self.runs.push(start..self.spilled.end());
+        Ok(())
+    }
+}
+
+/// Records in order, to be read any number of times.
+pub struct Sorted(Sorter);
+
+impl Sorted {
+    pub fn cursor(&self) -> Cursor<'_> {
+        let Sorter { run, spilled, runs, room } = &self.0;
+        let unopened =
+            runs.iter().map(|range| spilled.reader_of(range.clone(), room.bytes / runs.len())).collect();
+        Cursor { data: &run.data, entries: run.entries.iter(), unopened, heads: BinaryHeap::new() }
+    }
+}
+
+/// Reads either the one run in memory or a merge of the spilled ones.
+pub struct Cursor<'a> {
+    data: &'a [u8],
+    entries: std::slice::Iter<'a, Entry>,
+    unopened: Vec<Reader<'a>>,
+    heads: BinaryHeap<Head<'a>>,
+}
+
+impl Cursor<'_> {
+    pub fn next(&mut self) -> Result<Option<&[u8]>> {
+        if let Some(entry) = self.entries.next() {
+            return Ok(Some(entry.of(self.data)));
+        }
+        if let Some(mut least) = self.heads.peek_mut() {
+            match least.reader.next()?.map(prefix) {
+                Some(prefix) => least.prefix = prefix,
+                None => drop(PeekMut::pop(least)),
+            }
+        }
+        while let Some(mut reader) = self.unopened.pop() {
+            if let Some(prefix) = reader.next()?.map(prefix) {
+                self.heads.push(Head { prefix, reader: Box::new(reader) });
+            }
+        }
+        Ok(self.heads.peek().map(|least| least.reader.current()))
+    }
+}
+
+#[derive(Default)]
+struct Run {
+    data: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+impl Run {
+    fn sort(&mut self) {
+        self.entries.sort_unstable_by_key(|entry| entry.prefix);
+        for ties in self.entries.chunk_by_mut(|a, b| a.prefix == b.prefix) {
+            ties.sort_unstable_by(|a, b| a.of(&self.data).cmp(b.of(&self.data)));
+        }
+    }
+}
+
+/// Most records start with a hash, so `prefix` orders them without a look at the data.
+struct Entry {
+    prefix: u64,
+    start: u32,
+    length: u32,
+}
+
+impl Entry {
+    fn of<'a>(&self, data: &'a [u8]) -> &'a [u8] {
+        &data[self.start as usize..][..self.length as usize]
+    }
+}
+
+fn prefix(record: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|i| record.get(i).copied().unwrap_or(0));
+    u64::from_be_bytes(record.first_chunk().copied().unwrap_or_else(padded))
+}
+
+/// A run and its next record, ordered so that the least is on top of the heap.
+struct Head<'a> {
+    prefix: u64,
+    reader: Box<Reader<'a>>,
+}
+
+impl Ord for Head<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.prefix.cmp(&self.prefix).then_with(|| other.reader.current().cmp(self.reader.current()))
+    }
+}
+
+impl PartialOrd for Head<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Head<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Head<'_> {}

@@ -1,0 +1,81 @@
+//! A store and a listener for hosts that may be entered from one thread only.
+
+use std::sync::mpsc;
+
+use psi_connectors::Url;
+use psi_core::{Digest, Result, error};
+
+use super::{Store, Table};
+use crate::Listener;
+
+pub trait Host: Store + Listener {}
+
+impl<T: Store + Listener> Host for T {}
+
+/// One call, to be run on the host's thread. Dropping it fails the call.
+pub type Errand = Box<dyn FnOnce(&dyn Host) + Send>;
+
+/// Hands each call to a function that takes it to the host's thread, and waits for the answer.
+pub struct Relay(Box<dyn Fn(Errand) + Send + Sync>);
+
+impl Relay {
+    pub fn new(deliver: impl Fn(Errand) + Send + Sync + 'static) -> Self {
+        Self(Box::new(deliver))
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&dyn Host) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (answer, answered) = mpsc::channel();
+        (self.0)(Box::new(move |host| _ = answer.send(call(host))));
+        answered.recv().map_err(|_| error!(Cancelled, "the work was cancelled"))?
+    }
+}
+
+impl Store for Relay {
+    fn get(&self, table: Table, key: &str) -> Result<Option<String>> {
+        let key = key.to_owned();
+        self.ask(move |host| host.get(table, &key))
+    }
+
+    fn list(&self, table: Table) -> Result<Vec<(String, String)>> {
+        self.ask(move |host| host.list(table))
+    }
+
+    fn swap(&self, table: Table, key: &str, old: Option<&str>, new: Option<&str>) -> Result<bool> {
+        let (key, old, new) = (key.to_owned(), old.map(str::to_owned), new.map(str::to_owned));
+        self.ask(move |host| host.swap(table, &key, old.as_deref(), new.as_deref()))
+    }
+
+    fn try_lock(&self, owner: &str) -> Result<bool> {
+        let owner = owner.to_owned();
+        self.ask(move |host| host.try_lock(&owner))
+    }
+
+    fn blob(&self, owner: &str, digest: Digest) -> Result<Option<Vec<u8>>> {
+        let owner = owner.to_owned();
+        self.ask(move |host| host.blob(&owner, digest))
+    }
+
+    fn put_blob(&self, owner: &str, digest: Digest, blob: Vec<u8>) -> Result<()> {
+        let owner = owner.to_owned();
+        self.ask(move |host| host.put_blob(&owner, digest, blob))
+    }
+
+    fn retain_blobs(&self, owner: &str, keep: &[Digest]) -> Result<()> {
+        let (owner, keep) = (owner.to_owned(), keep.to_vec());
+        self.ask(move |host| host.retain_blobs(&owner, &keep))
+    }
+}
+
+impl Listener for Relay {
+    fn serve(&self, address: &Url) -> Result<Url> {
+        let address = address.clone();
+        self.ask(move |host| host.serve(&address))
+    }
+
+    fn stop(&self) -> Result<Option<Url>> {
+        self.ask(|host| host.stop())
+    }
+}
