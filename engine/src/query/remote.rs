@@ -106,7 +106,10 @@ impl Remote {
         let part = self.manifest.filter_part(index).clone();
         let mut payload = self.cache.get(part.content);
         if payload.is_none() {
-            self.fetch(&[part], entry, |_, fetched| Ok(drop(payload.replace(fetched))))?;
+            self.fetch(&[part], entry, |_, fetched| {
+                payload = Some(fetched);
+                Ok(())
+            })?;
         }
         Ok(payload.unwrap_or_default())
     }

@@ -1,0 +1,150 @@
+//! The smallest host of the engine, and a relay that sees and may alter every message inside TLS.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use psi_connectors::{Client, Identity, Keypair, Link, Offer, Patience, Query, Service, Ticket};
+use psi_core::Cancel;
+use psi_engine::*;
+use zeroize::Zeroizing;
+
+pub struct Party {
+    settings: Settings,
+    _folder: tempfile::TempDir,
+}
+
+struct NoListener;
+
+impl Listener for NoListener {
+    fn serve(&self, _: &Url) -> Result<Url> {
+        unreachable!("the tests start their own servers")
+    }
+
+    fn stop(&self) -> Result<Option<Url>> {
+        unreachable!("the tests stop their own servers")
+    }
+}
+
+impl Party {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let settings = Settings {
+            prefix: "psi_",
+            home: Home(Some(folder.path().to_owned())),
+            master_key_file: None,
+            threads: 2,
+            memory_limit: Settings::DEFAULT_MEMORY_LIMIT,
+            timeout: Duration::from_secs(20),
+            user: "test".into(),
+        };
+        Self { settings, _folder: folder }
+    }
+
+    pub fn db(&self) -> Database {
+        Database {
+            store: Arc::new(DirStore::new(self.settings.home.clone())),
+            settings: self.settings.clone(),
+        }
+    }
+
+    /// The cells of a call's result. Each column of its source holds `values`.
+    pub fn call(&self, function: &str, arguments: &[(&str, &str)], values: &[String]) -> Result<Vec<String>> {
+        let parameters = Call::new(function, Vec::new())?.function().parameters.iter();
+        let given =
+            parameters.map(|p| arguments.iter().find(|(name, _)| *name == p.name).map(|a| a.1.to_owned()));
+        let call = Call::new(function, given.collect())?;
+        let inputs = call.plan(&self.db())?;
+        let mut batch = inputs.first().map(|input| {
+            let mut columns: Vec<_> = input.columns.iter().map(|_| (Type::Text, Values::default())).collect();
+            for (_, column) in &mut columns {
+                values.iter().for_each(|value| column.push(Some(value.as_bytes())));
+            }
+            Batch { columns }
+        });
+        let (mut job, mut cells) = (Job::start(call, inputs, self.db(), Arc::new(NoListener))?, Vec::new());
+        loop {
+            match job.step()? {
+                Step::Hungry => job.feed(batch.take()),
+                Step::Rows(rows) => cells.extend(
+                    (0..rows.len()).map(|i| String::from_utf8_lossy(rows.get(i).unwrap_or_default()).into()),
+                ),
+                Step::Done => return Ok(cells),
+                Step::Working | Step::Errand(_) => {}
+            }
+        }
+    }
+
+    pub fn identity(&self) -> String {
+        self.call("identity", &[], &[]).unwrap().remove(0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Manifest,
+    Part,
+    Request,
+    Answer,
+}
+
+pub type Tamper = fn(Kind, &mut Vec<u8>);
+
+/// To the querier it is the publisher, and to the publisher the querier.
+pub struct Relay {
+    pub keypair: Keypair,
+    pub upstream: (Url, Identity),
+    pub tamper: Mutex<Tamper>,
+    pub seen: Mutex<Vec<(Kind, Vec<u8>)>>,
+}
+
+impl Relay {
+    fn client(&self) -> Result<Client> {
+        Client::connect(&self.upstream.0, &self.keypair, &[self.upstream.1], patience())
+    }
+
+    fn pass(&self, kind: Kind, message: &[u8]) -> Vec<u8> {
+        let mut message = message.to_vec();
+        (self.tamper.lock().unwrap())(kind, &mut message);
+        self.seen.lock().unwrap().push((kind, message.clone()));
+        message
+    }
+}
+
+impl Service for Relay {
+    fn keypair(&self) -> Result<Keypair> {
+        Keypair::from_pkcs8(Zeroizing::new(self.keypair.expose().to_vec()))
+    }
+
+    fn offers(
+        &self,
+        _: Identity,
+        query_id: &str,
+        operation: &str,
+        dataset: Option<&str>,
+    ) -> Result<Vec<Offer>> {
+        self.client()?.offers(query_id, operation, dataset)
+    }
+
+    fn download(&self, _: Identity, ticket: &Ticket, link: &mut dyn Link) -> Result<()> {
+        let mut client = self.client()?;
+        let mut download = client.download(ticket)?;
+        ticket.parts.iter().try_for_each(|name| {
+            let kind = if name == "manifest" { Kind::Manifest } else { Kind::Part };
+            link.send_chunks(&self.pass(kind, &download.next_blob(u64::MAX)?))?;
+            link.send(&[])
+        })
+    }
+
+    /// Only for queries of one message.
+    fn query(&self, _: Identity, query: &Query, link: &mut dyn Link) -> Result<()> {
+        let mut client = self.client()?;
+        let mut upstream = client.query(query)?;
+        link.send(&upstream.receive()?)?;
+        upstream.send(&self.pass(Kind::Request, &link.receive()?))?;
+        link.send(&self.pass(Kind::Answer, &upstream.receive()?))
+    }
+}
+
+pub fn patience() -> Patience {
+    Patience { cancel: Cancel::default(), timeout: Duration::from_secs(20), setting: "psi_timeout".into() }
+}

@@ -1,0 +1,119 @@
+//! What crosses the wire inside TLS, and what happens when it is wrong.
+
+mod support;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use psi_connectors::{Identity, Keypair};
+use psi_engine::{Cause, Digest, Result, Server, Url};
+use sha2::{Digest as _, Sha512};
+use support::{Kind, Party, Relay, Tamper, patience};
+
+struct Scene {
+    querier: Party,
+    relay: Arc<Relay>,
+    _servers: [Server; 2],
+    _publisher: Party,
+}
+
+fn emails(numbers: std::ops::Range<u32>) -> Vec<String> {
+    numbers.map(|n| format!("user{n}@example.com")).collect()
+}
+
+impl Scene {
+    fn new(reveal: &str) -> Self {
+        let (publisher, querier, keypair) = (Party::new(), Party::new(), Keypair::generate().unwrap());
+        let (anywhere, middle) = (Url::parse("127.0.0.1:0").unwrap(), keypair.identity().to_string());
+        let options = [("name", "d"), ("source", "t"), ("key", "k"), ("kind", "email"), ("reveal", reveal)];
+        publisher.call("publish", &options, &emails(0..300)).unwrap();
+        publisher.call("add_partner", &[("name", "q"), ("identity", &middle)], &[]).unwrap();
+        publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "100000")], &[]).unwrap();
+        let real = psi_engine::serve(publisher.db(), &anywhere).unwrap();
+        let upstream = (real.url().clone(), Identity::parse(&publisher.identity()).unwrap());
+        let relay =
+            Arc::new(Relay { keypair, upstream, tamper: Mutex::new(|_, _| ()), seen: Mutex::default() });
+        let front = Server::start(&anywhere, relay.clone(), patience()).unwrap();
+        let (both, url) = (format!("{middle}, {}", publisher.identity()), front.url().to_string());
+        querier.call("add_partner", &[("name", "p"), ("identity", &both), ("url", &url)], &[]).unwrap();
+        Self { querier, relay, _servers: [front, real], _publisher: publisher }
+    }
+
+    fn count(&self, tamper: Tamper) -> Result<String> {
+        *self.relay.tamper.lock().unwrap() = tamper;
+        let arguments = [("remote", "p.d"), ("source", "t"), ("key", "k")];
+        self.querier.call("count", &arguments, &emails(200..400)).map(|mut cells| cells.remove(0))
+    }
+
+    fn seen(&self, kind: Kind) -> Vec<u8> {
+        self.relay
+            .seen
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|seen| seen.0 == kind)
+            .flat_map(|seen| seen.1.clone())
+            .collect()
+    }
+}
+
+#[test]
+fn no_key_or_plain_hash_is_sent_and_no_element_twice() {
+    for reveal in ["matches", "count"] {
+        let scene = Scene::new(reveal);
+        (0..2).for_each(|_| assert_eq!(scene.count(|_, _| ()).unwrap(), "100"));
+        let all =
+            [Kind::Manifest, Kind::Part, Kind::Request, Kind::Answer].map(|kind| scene.seen(kind)).concat();
+        let windows: HashSet<_> = all.windows(8).collect();
+        for email in emails(0..400) {
+            let sha256 = Digest::of(email.as_bytes());
+            let (hex, sha512, twice) = (sha256.to_string(), Sha512::digest(&email), Digest::of(&sha256.0));
+            for telltale in [email.as_bytes(), &sha256.0, hex.as_bytes(), &sha512, &twice.0] {
+                assert!(!windows.contains(&telltale[..8]), "{email} shows under {reveal}");
+            }
+        }
+        let elements = [scene.seen(Kind::Request), scene.seen(Kind::Answer)].concat();
+        assert_eq!(elements.chunks(32).collect::<HashSet<_>>().len(), 2 * 2 * 200);
+    }
+}
+
+#[test]
+fn a_count_is_answered_in_sorted_order() {
+    let scene = Scene::new("count");
+    scene.count(|_, _| ()).unwrap();
+    assert!(scene.seen(Kind::Answer).chunks(32).is_sorted());
+}
+
+#[test]
+fn each_fault_has_its_own_error_and_the_server_goes_on() {
+    macro_rules! on {
+        ($kind:ident, |$message:ident| $change:expr) => {
+            (|kind, $message| {
+                if kind == Kind::$kind {
+                    $change
+                }
+            }) as Tamper
+        };
+    }
+    let faults = [
+        ("matches", on!(Manifest, |m| m[100] ^= 1), "signature does not match"),
+        ("matches", on!(Manifest, |m| m.truncate(50)), "altered or truncated"),
+        ("matches", on!(Part, |m| m.truncate(900)), "filter-00000 is truncated"),
+        ("matches", on!(Part, |m| m[1500] ^= 1), "filter-00000 was altered"),
+        ("matches", on!(Part, |m| m.push(0)), "longer than"),
+        ("matches", on!(Request, |m| m[..32].fill(0xff)), "invalid point"),
+        ("matches", on!(Request, |m| m[..32].fill(0)), "invalid point"),
+        ("matches", on!(Request, |m| m.truncate(33)), "group elements"),
+        ("matches", on!(Request, |m| m.extend_from_within(..32)), "more keys than it announced"),
+        ("count", on!(Request, |m| m.copy_within(..32, 32)), "repeats an element"),
+        ("matches", on!(Answer, |m| m[..32].fill(0xff)), "invalid point"),
+        ("matches", on!(Answer, |m| m.truncate(32)), "1 elements for 200 keys"),
+    ];
+    for (reveal, fault, expected) in faults {
+        let scene = Scene::new(reveal);
+        let error = scene.count(fault).unwrap_err();
+        assert!(error.message().contains(expected), "{error} lacks {expected}");
+        assert_eq!(error.code().cause(), Cause::Peer);
+        assert_eq!(scene.count(|_, _| ()).unwrap(), "100");
+    }
+}
