@@ -88,3 +88,13 @@ def test_clients_that_speak_no_tls_or_say_nothing(published):
         plain.sendall(b"GET / HTTP/1.1\r\n\r\n")
         assert b"HTTP" not in plain.recv(100)
         assert published.count() == 100
+
+
+def test_a_revoke_ends_a_running_query(published):
+    published.querier.create_emails("many", range(600_000))
+    running = published.querier.submit(published.join_sql("many"))
+    while not published.publisher.sql("SELECT 1 FROM psi.progress WHERE done > 0"):
+        assert not running.done()
+    published.publisher.call("revoke", "customers", "acme")
+    with fails("policy", "grant"):
+        running.result()

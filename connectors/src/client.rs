@@ -20,8 +20,8 @@ use crate::status::from_status;
 use crate::wire::{self, Inquiry};
 use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, WINDOW, tls};
 
-const MAX_OFFERS: usize = 10_000;
-const MAX_OFFER_BYTES: usize = 16 << 10;
+/// Of all offers together: some ten thousand.
+const MAX_OFFERS_BYTES: usize = 4 << 20;
 
 pub struct Client {
     flight: FlightServiceClient<Channel>,
@@ -50,10 +50,14 @@ impl Client {
         let call = self.flight.list_flights(Criteria { expression: wire::encode(&inquiry)? });
         self.waiter.wait(async {
             let mut infos = call.await.map_err(|status| from_status(&status))?.into_inner();
-            let mut offers = Vec::new();
+            let (mut offers, mut bytes) = (Vec::new(), 0);
             while let Some(info) = infos.message().await.map_err(|status| from_status(&status))? {
-                let sane = offers.len() < MAX_OFFERS && info.app_metadata.len() <= MAX_OFFER_BYTES;
-                ensure!(sane, Malformed, "the partner's offers are too many or too large");
+                bytes += info.app_metadata.len();
+                ensure!(
+                    bytes <= MAX_OFFERS_BYTES,
+                    Malformed,
+                    "the partner's offers are too many or too large"
+                );
                 offers.push(wire::decode("an offer", &info.app_metadata)?);
                 if dataset.is_some() {
                     break;

@@ -11,7 +11,7 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use psi_core::secret::random_id;
 use psi_core::{Result, error, ipc};
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -28,6 +28,8 @@ type Replies<T> = BoxStream<'static, std::result::Result<T, Status>>;
 pub struct Session {
     pub peer: Identity,
     pub shared: Arc<Shared>,
+    /// What is left of the peer's own quota.
+    pub calls: Arc<Semaphore>,
 }
 
 #[tonic::async_trait]
@@ -123,8 +125,11 @@ impl Session {
         &self,
         work: impl FnOnce(&dyn Service) -> Result<T> + Send + 'static,
     ) -> std::result::Result<JoinHandle<Result<T>>, Status> {
-        let place = self.shared.calls.clone().try_acquire_owned();
-        let place = place.map_err(|_| to_status(&error!(Busy, "its server is busy with other calls")))?;
+        let busy = |_| to_status(&error!(Busy, "its server is busy with other calls"));
+        let place = [
+            self.calls.clone().try_acquire_owned().map_err(busy)?,
+            self.shared.calls.clone().try_acquire_owned().map_err(busy)?,
+        ];
         let service = self.shared.service.clone();
         Ok(tokio::task::spawn_blocking(move || {
             let _place = place;

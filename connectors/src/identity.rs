@@ -24,7 +24,7 @@ const POINT_BYTES: usize = 65;
 const SIGNED_BLOB: &[u8] = b"psi/1/signed-blob";
 
 /// The SHA-256 of a SubjectPublicKeyInfo.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity(Digest);
 
 impl Identity {

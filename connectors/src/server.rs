@@ -1,7 +1,8 @@
 //! The publisher's end: a listener, and the life of each connection.
 
+use std::collections::HashMap;
 use std::net::TcpListener;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arrow_flight::flight_service_server::FlightServiceServer;
@@ -10,23 +11,54 @@ use hyper_util::service::TowerToHyperService;
 use psi_core::{Cancel, Result, error};
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_rustls::TlsAcceptor;
 
 use crate::flight::Session;
 use crate::link::{FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES, Waiter};
 use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, tls};
 
-const MAX_CONNECTIONS: usize = 256;
-const MAX_CALLS: u32 = 64;
-const MAX_CALLS_PER_CONNECTION: u32 = 16;
+const MAX_HANDSHAKES: usize = 256;
+const MAX_CALLS: u32 = 128;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What one identity may hold at a time, so that none can starve the others.
+struct Quota {
+    connections: usize,
+    calls: usize,
+    calls_per_connection: u32,
+    message_bytes: usize,
+    window_bytes: u32,
+    lifetime: Duration,
+}
+
+const PARTNER: Quota = Quota {
+    connections: 128,
+    calls: 48,
+    calls_per_connection: 4,
+    message_bytes: MAX_MESSAGE_BYTES,
+    window_bytes: FLOW_WINDOW_BYTES,
+    lifetime: Duration::from_secs(7 * 86_400),
+};
+
+/// All unknown identities share this one: just enough to be told that they are unknown.
+const STRANGERS: Quota = Quota {
+    connections: 16,
+    calls: 4,
+    calls_per_connection: 1,
+    message_bytes: 16 << 10,
+    window_bytes: 65_535,
+    lifetime: Duration::from_secs(5),
+};
 
 /// What the server asks of the database. Each call has its own thread and may block.
 /// `peer` has proved that it holds that identity's key, and nothing else: it may be a stranger.
 pub trait Service: Send + Sync + 'static {
     /// Asked for each connection, so that a new identity needs no restart.
     fn keypair(&self) -> Result<Keypair>;
+
+    /// Whether a connection gets a partner's share of the server. Each call must still be checked.
+    fn knows(&self, peer: Identity) -> bool;
 
     fn offers(
         &self,
@@ -53,6 +85,14 @@ pub(crate) struct Shared {
     pub service: Arc<dyn Service>,
     pub waiter: Waiter,
     pub calls: Arc<Semaphore>,
+    /// What is left of each identity's quota; `None` is the strangers'.
+    shares: Mutex<HashMap<Option<Identity>, Share>>,
+}
+
+#[derive(Clone)]
+struct Share {
+    connections: Arc<Semaphore>,
+    calls: Arc<Semaphore>,
 }
 
 impl Server {
@@ -71,8 +111,12 @@ impl Server {
             tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
         };
         let waiter = Waiter { runtime: runtime.handle().clone(), patience };
-        let shared =
-            Arc::new(Shared { service, waiter, calls: Arc::new(Semaphore::new(MAX_CALLS as usize)) });
+        let shared = Arc::new(Shared {
+            service,
+            waiter,
+            calls: Arc::new(Semaphore::new(MAX_CALLS as usize)),
+            shares: Mutex::default(),
+        });
         runtime.spawn(accept(listener, shared.clone()));
         Ok(Self { url, shared, runtime })
     }
@@ -103,16 +147,10 @@ pub(crate) fn runtime() -> Result<Runtime> {
 }
 
 async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
-    let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
     loop {
-        match (listener.accept().await, connections.clone().try_acquire_owned()) {
-            (Ok((socket, _)), Ok(place)) => {
-                let shared = shared.clone();
-                tokio::spawn(async move {
-                    converse(socket, shared).await;
-                    drop(place);
-                });
-            }
+        match (listener.accept().await, handshakes.clone().try_acquire_owned()) {
+            (Ok((socket, _)), Ok(place)) => drop(tokio::spawn(converse(socket, shared.clone(), place))),
             (Ok(_), Err(_)) => {}
             // Out of descriptors, most likely; some will be closed soon.
             (Err(_), _) => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -120,26 +158,34 @@ async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
     }
 }
 
-async fn converse(socket: TcpStream, shared: Arc<Shared>) -> Option<()> {
+async fn converse(socket: TcpStream, shared: Arc<Shared>, handshaking: OwnedSemaphorePermit) -> Option<()> {
     socket.set_nodelay(true).ok()?;
     let handshake = async {
-        let service = shared.service.clone();
+        let (service, _place) = (shared.service.clone(), handshaking);
         let config = tokio::task::spawn_blocking(move || tls::server_config(&service.keypair()?));
-        TlsAcceptor::from(config.await.ok()?.ok()?).accept(socket).await.ok()
+        let stream = TlsAcceptor::from(config.await.ok()?.ok()?).accept(socket).await.ok()?;
+        let (service, peer) = (shared.service.clone(), tls::peer_identity(stream.get_ref().1)?);
+        Some((stream, peer, tokio::task::spawn_blocking(move || service.knows(peer)).await.ok()?))
     };
-    let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await.ok()??;
-    let peer = tls::peer_identity(stream.get_ref().1)?;
+    let (stream, peer, known) = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await.ok()??;
+    let quota = if known { PARTNER } else { STRANGERS };
+    let fresh = || Share {
+        connections: Semaphore::new(quota.connections).into(),
+        calls: Semaphore::new(quota.calls).into(),
+    };
+    let share = shared.shares.lock().ok()?.entry(known.then_some(peer)).or_insert_with(fresh).clone();
+    let _place = share.connections.try_acquire().ok()?;
+
     let timeout = shared.waiter.patience.timeout;
-    let flight =
-        FlightServiceServer::new(Session { peer, shared }).max_decoding_message_size(MAX_MESSAGE_BYTES);
-    hyper::server::conn::http2::Builder::new(TokioExecutor::new())
+    let session = Session { peer, shared, calls: share.calls.clone() };
+    let flight = FlightServiceServer::new(session).max_decoding_message_size(quota.message_bytes);
+    let connection = hyper::server::conn::http2::Builder::new(TokioExecutor::new())
         .timer(TokioTimer::new())
         .keep_alive_interval(timeout)
         .keep_alive_timeout(timeout)
-        .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
-        .initial_stream_window_size(FLOW_WINDOW_BYTES)
-        .initial_connection_window_size(FLOW_WINDOW_BYTES)
-        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(flight))
-        .await
-        .ok()
+        .max_concurrent_streams(quota.calls_per_connection)
+        .initial_stream_window_size(quota.window_bytes)
+        .initial_connection_window_size(quota.window_bytes)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(flight));
+    tokio::time::timeout(quota.lifetime, connection).await.ok()?.ok()
 }

@@ -15,6 +15,7 @@ use arrow_ipc::writer::{
 };
 use arrow_schema::{ArrowError, DataType, Field, Fields, Schema};
 use bytes::Bytes;
+use flatbuffers::VerifierOptions;
 
 use crate::{Error, Result, ensure, error};
 
@@ -22,6 +23,8 @@ pub type Metadata = BTreeMap<String, String>;
 
 /// The version of every blob and message. A reader refuses one that it does not know.
 pub const FORMAT_VERSION: u32 = 1;
+
+const MAX_HEADER_BYTES: usize = 64 << 10;
 
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
@@ -160,7 +163,10 @@ fn take(stream: &mut Bytes, len: i64) -> Result<Bytes> {
 }
 
 fn parse(header: &[u8]) -> Result<Message<'_>> {
-    arrow_ipc::root_as_message(header).map_err(|_| unreadable("a damaged header"))
+    // Many entries may point at one string, so a small header could otherwise unfold into gigabytes.
+    let limits =
+        VerifierOptions { max_apparent_size: MAX_HEADER_BYTES, max_tables: 1024, ..Default::default() };
+    arrow_ipc::root_as_message_with_opts(&limits, header).map_err(|_| unreadable("a damaged header"))
 }
 
 fn unreadable(why: &str) -> Error {

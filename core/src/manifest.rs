@@ -120,8 +120,11 @@ impl Manifest {
         );
         let names = self.parts.iter().map(|part| part.name.clone());
         ensure!(names.eq((0..layout.parts()).map(filter_part_name)), Malformed, "it lists the wrong parts");
+        // What a querier is made to download stays in proportion to the keys that the publisher claims.
+        let fair = layout.capacity.saturating_mul(64).saturating_add(1 << 20);
         let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
         ensure!(small, Malformed, "it lists a part of more than {MAX_PART_BYTES} bytes");
+        ensure!(self.total_bytes() <= fair, Malformed, "its parts are too large for the keys that it claims");
         Ok(())
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure, error};
 
-use crate::api::{Chunk, Connection, Context, Output, Scalar, Source, Ty};
+use crate::api::{Chunk, Connection, Output, Scalar, Snapshot, Source, Ty};
 use crate::instance::{Instance, Running};
 use crate::{settings, sql};
 
-type Callback = fn(&Instance, &Context, &Chunk, &mut Output) -> Result<()>;
+type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
 
 pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
     let scalars: [(&str, &[Ty], Ty, Callback); 5] = [
@@ -20,17 +20,17 @@ pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()>
     ];
     for (name, parameters, result, callback) in scalars {
         let instance = instance.clone();
-        let body = Box::new(move |context: &_, input: &_, output: &mut _| {
-            callback(&instance, context, input, output)
+        let body = Box::new(move |snapshot: &_, input: &_, output: &mut _| {
+            callback(&instance, snapshot, input, output)
         });
         connection.register_scalar(Scalar { name, parameters, result, body })?;
     }
     let instance = instance.clone();
-    let start = Box::new(move |context: &_, texts: &[Option<String>]| {
+    let start = Box::new(move |snapshot: &_, texts: &[Option<String>]| {
         let [Some(function), plan, arguments @ ..] = texts else {
             return Err(error!(BadArgument, "no function is named"));
         };
-        let (call, db) = (Call::new(function, arguments.to_vec())?, settings::database(context)?);
+        let (call, db) = (Call::new(function, arguments.to_vec())?, settings::database(snapshot)?);
         let inputs = call.plan(&db)?;
         // A prepared statement can outlive the state that it was written for.
         let current = *plan == Some(plan_id(&inputs));
@@ -46,7 +46,7 @@ pub fn plan_id(inputs: &[Input]) -> String {
 }
 
 /// `psi_sql(function, arguments...)`: the statement that runs a call.
-fn write_sql(_: &Instance, context: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+fn write_sql(_: &Instance, snapshot: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     output.texts(|row| {
         let text =
             |column| Ok(input.texts(column)?.get(row).map(|text| String::from_utf8_lossy(text).into_owned()));
@@ -57,14 +57,14 @@ fn write_sql(_: &Instance, context: &Context, input: &Chunk, output: &mut Output
             "an argument holds a NUL character"
         );
         let call = Call::new(&text(0)?.unwrap_or_default(), arguments)?;
-        Ok(Some(sql::statement(&call, &call.plan(&settings::database(context)?)?)))
+        Ok(Some(sql::statement(&call, &call.plan(&settings::database(snapshot)?)?)))
     })
 }
 
 /// `psi_feed(job, row_number, value, type, value, type, ...)`: the row's number in the job.
 ///
 /// The given number only keeps DuckDB from evaluating the function once for equal values.
-fn feed(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+fn feed(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     let columns = (2..input.width()).step_by(2).map(|column| {
         let (ty, texts) =
             (type_named(input.texts(column + 1)?.get(0).unwrap_or_default()), input.texts(column)?);
@@ -87,7 +87,7 @@ fn feed(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) ->
 }
 
 /// `psi_fed(job, rows)`: ends the input, and gives the job again.
-fn end_input(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+fn end_input(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     let (jobs, counts) = (input.integers(0)?, input.integers(1)?);
     output.integers(|row| {
         instance.with_job(jobs.get(row), |running| {
@@ -99,7 +99,7 @@ fn end_input(instance: &Instance, _: &Context, input: &Chunk, output: &mut Outpu
 }
 
 /// `psi_step(job, step_number)`: some result rows, or none yet, or NULL when the job wants input or is done.
-fn step(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+fn step(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     instance.with_job(input.integers(0)?.get(0), |running| match running.job.step()? {
         Step::Hungry | Step::Done => output.rows(None, running.width),
         Step::Rows(cells) => output.rows(Some(&cells), running.width),
@@ -108,7 +108,7 @@ fn step(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) ->
 }
 
 /// `psi_hit(job, row)`: whether a finished job picked the row.
-fn hit(instance: &Instance, _: &Context, input: &Chunk, output: &mut Output) -> Result<()> {
+fn hit(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     let rows = input.integers(1)?;
     instance.with_job(input.integers(0)?.get(0), |running| {
         output.booleans(|row| Ok(rows.get(row).is_some_and(|row| running.job.selected(row as u64))))

@@ -6,7 +6,18 @@ use std::time::Duration;
 
 use psi_engine::{Database, DirStore, Home, Result, Settings, ensure, error, parse_size};
 
-use crate::api::{Connection, Context, Ty};
+use crate::api::{Connection, Snapshot, Ty};
+
+/// Every setting that [`database`] reads.
+pub const READ: [&str; 7] = [
+    "enable_external_access",
+    "threads",
+    "psi_home",
+    "psi_master_key_file",
+    "psi_threads",
+    "psi_memory_limit",
+    "psi_timeout",
+];
 
 pub fn register(connection: &Connection, database_file: Option<&str>) -> Result<()> {
     let beside = database_file
@@ -39,15 +50,15 @@ pub fn register(connection: &Connection, database_file: Option<&str>) -> Result<
 }
 
 /// The database as the session's settings have it now.
-pub fn database(context: &Context) -> Result<Database> {
+pub fn database(snapshot: &Snapshot) -> Result<Database> {
     ensure!(
-        context.setting("enable_external_access").as_deref() == Some("true"),
+        snapshot.setting("enable_external_access").as_deref() == Some("true"),
         Forbidden,
         "enable_external_access is off, and the extension needs its files and the network"
     );
-    let path = |name| context.setting(name).and_then(|path| absolute(&path));
-    let threads = match checked(context, "psi_threads", "0 or more", |text| text.parse().ok())? {
-        0 => context.setting("threads").and_then(|text| text.parse().ok()).unwrap_or(0),
+    let path = |name| snapshot.setting(name).and_then(|path| absolute(&path));
+    let threads = match checked(snapshot, "psi_threads", "0 or more", |text| text.parse().ok())? {
+        0 => snapshot.setting("threads").and_then(|text| text.parse().ok()).unwrap_or(0),
         threads => threads,
     };
     let settings = Settings {
@@ -55,8 +66,8 @@ pub fn database(context: &Context) -> Result<Database> {
         home: Home(path("psi_home")),
         master_key_file: path("psi_master_key_file"),
         threads,
-        memory_limit: checked(context, "psi_memory_limit", "a size such as '512MB'", parse_size)?,
-        timeout: checked(context, "psi_timeout", "more than 0 seconds and at most a day", |text| {
+        memory_limit: checked(snapshot, "psi_memory_limit", "a size such as '512MB'", parse_size)?,
+        timeout: checked(snapshot, "psi_timeout", "more than 0 seconds and at most a day", |text| {
             text.parse()
                 .ok()
                 .filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0)
@@ -70,8 +81,13 @@ pub fn database(context: &Context) -> Result<Database> {
     Ok(Database { store: Arc::new(DirStore::new(settings.home.clone())), settings })
 }
 
-fn checked<T>(context: &Context, name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T> {
-    let text = context.setting(name).unwrap_or_default();
+fn checked<T>(
+    snapshot: &Snapshot,
+    name: &str,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<T> {
+    let text = snapshot.setting(name).unwrap_or_default();
     parse(&text).ok_or_else(|| error!(BadArgument, "the setting {name} must be {expected}, not '{text}'"))
 }
 

@@ -53,13 +53,13 @@ enum Event {
 impl Job {
     /// For a host whose store and listener may be used from any thread. `inputs` is the call's plan.
     pub fn start(call: Call, inputs: Vec<Input>, db: Database, listener: Arc<dyn Listener>) -> Result<Self> {
-        Self::spawn(call, inputs, |_| (db, listener))
+        Self::spawn(call, inputs, |_, _| (db, listener))
     }
 
     /// For a host that must run them itself, as [`Step::Errand`]s.
     pub fn start_relayed(call: Call, inputs: Vec<Input>, settings: Settings) -> Result<Self> {
-        Self::spawn(call, inputs, |events| {
-            let relay = Arc::new(Relay::new(move |errand| _ = events.send(Event::Errand(errand))));
+        Self::spawn(call, inputs, |events, cancel| {
+            let relay = Arc::new(Relay::new(cancel, move |errand| _ = events.send(Event::Errand(errand))));
             (Database { store: relay.clone(), settings }, relay)
         })
     }
@@ -99,10 +99,11 @@ impl Job {
     fn spawn(
         call: Call,
         inputs: Vec<Input>,
-        host: impl FnOnce(SyncSender<Event>) -> (Database, Arc<dyn Listener>),
+        host: impl FnOnce(SyncSender<Event>, Cancel) -> (Database, Arc<dyn Listener>),
     ) -> Result<Self> {
         let ((events, heard), (fed, batches)) = (mpsc::sync_channel(2), mpsc::sync_channel(1));
-        let (cancel, (db, listener)) = (Cancel::default(), host(events.clone()));
+        let cancel = Cancel::default();
+        let (db, listener) = host(events.clone(), cancel.clone());
         let pipes = Pipes { events: events.clone(), batches, asked: false, page: Values::default() };
         let work = Work { call, inputs, db, listener, cancel: cancel.clone(), pipes };
         let thread = std::thread::Builder::new().name("psi-job".into()).spawn(move || {

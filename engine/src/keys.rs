@@ -2,6 +2,7 @@
 
 use psi_core::key::{Invalid, Item, Kind, Reading};
 use psi_core::{Result, error};
+use rayon::prelude::*;
 
 use crate::spill::{Cursor, Sorted, field};
 use crate::{Batch, Call, InputColumn, columns};
@@ -12,7 +13,6 @@ const DEFAULT_MAX_INVALID: f64 = 0.5;
 pub struct KeyReader {
     column: String,
     kind: &'static Kind,
-    scratch: String,
     pub rows: u64,
     empty: u64,
     invalid: u64,
@@ -26,23 +26,31 @@ impl KeyReader {
 
     pub fn new(call: &Call, kind: &'static Kind) -> Result<Self> {
         let column = columns::single("key", call.required("key")?)?;
-        Ok(Self { column, kind, scratch: String::new(), rows: 0, empty: 0, invalid: 0, first_invalid: None })
+        Ok(Self { column, kind, rows: 0, empty: 0, invalid: 0, first_invalid: None })
     }
 
-    /// `None` if the row is skipped.
-    pub fn read(&mut self, batch: &Batch, row: usize) -> Result<Option<Item>> {
-        let (ty, value) = batch.get(0, row);
-        let reading = self.kind.read(ty, value, &mut self.scratch);
-        self.rows += 1;
-        match reading.map_err(|error| error.during(format_args!("column \"{}\"", self.column)))? {
-            Reading::Key(item) => return Ok(Some(item)),
-            Reading::Empty => self.empty += 1,
-            Reading::Invalid(reason) => {
-                self.invalid += 1;
-                self.first_invalid.get_or_insert_with(|| (reason, value.unwrap_or_default().to_vec()));
+    /// An item for each row, or `None` if it is skipped.
+    pub fn read(&mut self, batch: &Batch) -> Result<Vec<Option<Item>>> {
+        let read = |scratch: &mut String, row| {
+            let (ty, value) = batch.get(0, row);
+            self.kind.read(ty, value, scratch)
+        };
+        let readings: Vec<_> =
+            (0..batch.rows()).into_par_iter().with_min_len(128).map_init(String::new, read).collect();
+        self.rows += readings.len() as u64;
+        let items = readings.into_iter().enumerate().map(|(row, reading)| {
+            match reading.map_err(|error| error.during(format_args!("column \"{}\"", self.column)))? {
+                Reading::Key(item) => return Ok(Some(item)),
+                Reading::Empty => self.empty += 1,
+                Reading::Invalid(reason) => {
+                    self.invalid += 1;
+                    self.first_invalid
+                        .get_or_insert_with(|| (reason, batch.get(0, row).1.unwrap_or_default().to_vec()));
+                }
             }
-        }
-        Ok(None)
+            Ok(None)
+        });
+        items.collect()
     }
 
     pub fn skipped(&self) -> u64 {

@@ -29,7 +29,7 @@ pub use database::{Database, Home, Listener, Settings, parse_size};
 pub use job::{Job, Step};
 pub use psi_connectors::{Server, Url};
 pub use psi_core::value::Type;
-pub use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
+pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error};
 pub use service::serve;
 pub use store::{DirStore, Errand, Host, Relay, Store, Table};
 pub use values::{Batch, Values};

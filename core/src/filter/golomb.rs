@@ -11,6 +11,9 @@ use crate::{Error, Result, error};
 /// At about this many keys a block, the index costs a tenth of a bit a key and a lookup a microsecond.
 const BLOCK_KEYS: f64 = 512.0;
 
+/// Twice what the fullest block of an honest part holds on average.
+const MAX_BLOCK_KEYS: usize = 1500;
+
 /// The bits of a fingerprint that are scaled; the rest of 128 leaves room for the multiplier.
 const SCALED_BITS: u32 = 112;
 const MAX_BLOCKS: u32 = 1 << (128 - SCALED_BITS);
@@ -33,6 +36,15 @@ impl Filter for Golomb {
 
     fn encode(&self, layout: &Layout, sorted: &[Fingerprint]) -> Result<Vec<u8>> {
         Ok(encode_positions(layout, sorted.iter().map(|&fingerprint| position(layout, fingerprint))))
+    }
+
+    fn check(&self, layout: &Layout, part: &[u8]) -> Result<()> {
+        let part = Part::open(layout, part)?;
+        (0..layout.slots as usize).try_for_each(|index| {
+            let mut block = part.block(index)?;
+            (0..MAX_BLOCK_KEYS).try_for_each(|_| block.next().map(drop))?;
+            if block.codes.is_done() { Ok(()) } else { Err(damaged()) }
+        })
     }
 
     fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>> {
@@ -88,8 +100,13 @@ impl<'a> Part<'a> {
         let (&k, rest) = part.split_first().filter(|(k, _)| **k <= layout.bits).ok_or_else(damaged)?;
         let (ends, codes) = rest.split_at_checked(4 * layout.slots as usize).ok_or_else(damaged)?;
         let ends = ends.as_chunks().0;
-        // Blocks that overlap would let a small part cost a great deal of reading.
-        if !ends.is_sorted_by_key(|end| u32::from_le_bytes(*end)) {
+        // Blocks that overlap, or are very long, would let a lookup cost a great deal of reading.
+        let mut start = 0;
+        let plausible = ends.iter().map(|end| u32::from_le_bytes(*end)).all(|end| {
+            let bits = end.checked_sub(std::mem::replace(&mut start, end));
+            bits.is_some_and(|bits| bits as usize <= MAX_BLOCK_KEYS * 128)
+        });
+        if !plausible {
             return Err(damaged());
         }
         Ok(Self { k: k.into(), bits: layout.bits, ends, codes })

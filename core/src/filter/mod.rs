@@ -57,6 +57,10 @@ pub trait Filter: Sync {
     /// One part, from all its fingerprints in order.
     fn encode(&self, layout: &Layout, sorted: &[Fingerprint]) -> Result<Vec<u8>>;
 
+    /// Reads a whole part from a peer. One that passes answers every lookup, and about equally fast:
+    /// a part that failed or stalled on a chosen key would tell its maker who holds that key.
+    fn check(&self, layout: &Layout, part: &[u8]) -> Result<()>;
+
     /// Which of some fingerprints, in order and all of this part, it holds. The part is not trusted.
     fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>>;
 }

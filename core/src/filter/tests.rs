@@ -22,7 +22,7 @@ fn build(filter: &dyn Filter, members: &[Fingerprint], fpr: f64) -> (Layout, Vec
     assert!(filter.accepts(&layout));
     let parts =
         (0..layout.parts()).map(|part| filter.encode(&layout, &of_part(&layout, part, members)).unwrap());
-    (layout, parts.collect())
+    (layout, parts.inspect(|part| filter.check(&layout, part).unwrap()).collect())
 }
 
 fn hits(filter: &dyn Filter, layout: &Layout, parts: &[Vec<u8>], asked: &[Fingerprint]) -> usize {
@@ -54,8 +54,9 @@ proptest! {
             let len = parts[0].len();
             prop_assert!(filter.lookup(&layout, &parts[0][..cut % len], &members).is_err());
             parts[0][at % len] = byte;
-            if let Ok(found) = filter.lookup(&layout, &parts[0], &members) {
-                prop_assert_eq!(found.len(), members.len());
+            let found = filter.lookup(&layout, &parts[0], &members);
+            if filter.check(&layout, &parts[0]).is_ok() {
+                prop_assert_eq!(found.unwrap().len(), members.len());
             }
         }
     }
@@ -82,4 +83,11 @@ fn golomb_takes_at_most_two_bits_over_the_rate() {
         let bits = 8.0 * parts.concat().len() as f64 / members.len() as f64;
         assert!(bits <= 2.0 - fpr.log2(), "{bits} bits a key at {fpr}");
     }
+}
+
+#[test]
+fn golomb_refuses_a_block_stuffed_to_slow_one_lookup() {
+    let (golomb, stuffed) = (named("golomb").unwrap(), vec![7 << 100; 1600]);
+    let layout = plan(golomb, 100_000, 1e-12).unwrap();
+    assert!(golomb.check(&layout, &golomb.encode(&layout, &stuffed).unwrap()).is_err());
 }

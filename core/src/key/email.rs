@@ -11,7 +11,7 @@ pub fn plain(value: &str, out: &mut String) -> Result<(), Invalid> {
     if domain.contains('@') {
         return Err("more than one @ sign");
     }
-    if value.contains(char::is_whitespace) {
+    if !value.bytes().all(|byte| byte.is_ascii_graphic()) && value.contains(char::is_whitespace) {
         return Err("white space inside");
     }
     if value.is_ascii() {

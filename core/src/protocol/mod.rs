@@ -17,6 +17,9 @@ use crate::{Digest, Result, labels};
 /// The most keys that one message may carry.
 pub const MAX_BATCH: usize = 1 << 14;
 
+/// Keys that one thread takes at a time: enough to share an inversion, few enough to share the work.
+pub const CHUNK_KEYS: usize = 256;
+
 /// The size of a blinded or evaluated key in a message.
 pub const ELEMENT_BYTES: usize = 32;
 
@@ -82,6 +85,8 @@ pub trait Querier: Send + Sync {
 pub struct Tag([u8; 64]);
 
 impl Tag {
+    const EMPTY: Tag = Tag([0; 64]);
+
     pub fn fingerprint(&self) -> Fingerprint {
         let Digest(digest) = Digest::of_all(&[labels::FINGERPRINT, &self.0]);
         Fingerprint::from_be_bytes(std::array::from_fn(|i| digest[i]))

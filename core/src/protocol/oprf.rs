@@ -4,14 +4,11 @@ use psi_kernel::{Element, Kernel, Scalar, Scalars};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::{ELEMENT_BYTES, MAX_BATCH, Publisher, Querier, Reveal, Tag};
+use super::{CHUNK_KEYS, ELEMENT_BYTES, MAX_BATCH, Publisher, Querier, Reveal, Tag};
 use crate::key::Item;
 use crate::policy::Permit;
 use crate::secret::{Key, Secret};
 use crate::{Result, ensure, error, labels};
-
-/// Keys that one thread takes at a time: enough to share an inversion, few enough to share the work.
-const CHUNK: usize = 256;
 
 pub fn publisher(secret: &Secret, reveal: Reveal) -> Result<Box<dyn Publisher>> {
     Ok(Box::new(Server { key: scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?, reveal }))
@@ -29,20 +26,23 @@ struct Server {
 
 impl Publisher for Server {
     fn mask(&self, items: &[Item]) -> Vec<Tag> {
-        let chunks = items.par_chunks(CHUNK).with_max_len(1).flat_map_iter(|items| {
-            let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
-            let key = Scalars::One(&self.key[0]);
-            Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, key, &mut masked);
-            tags(self.reveal, items, &masked)
-        });
-        chunks.collect()
+        let mut tags = vec![Tag::EMPTY; items.len()];
+        items.par_chunks(CHUNK_KEYS).zip(tags.par_chunks_mut(CHUNK_KEYS)).with_max_len(1).for_each(
+            |(items, tags)| {
+                let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
+                let key = Scalars::One(&self.key[0]);
+                Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, key, &mut masked);
+                write_tags(self.reveal, items, &masked, tags)
+            },
+        );
+        tags
     }
 
     fn evaluate(&self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
         let blinded = elements(request)?;
         permit.spend(blinded.len() as u64)?;
         let mut evaluated = vec![Element::default(); blinded.len()];
-        (blinded.par_chunks(CHUNK).zip(evaluated.par_chunks_mut(CHUNK)))
+        (blinded.par_chunks(CHUNK_KEYS).zip(evaluated.par_chunks_mut(CHUNK_KEYS)))
             .try_for_each(|(blinded, out)| multiply(blinded, Scalars::One(&self.key[0]), out))?;
         Ok(evaluated.into_flattened())
     }
@@ -57,7 +57,7 @@ struct Client {
 impl Querier for Client {
     fn blind(&self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
         let mut blinded = vec![Element::default(); items.len()];
-        let chunks = items.par_chunks(CHUNK).zip(blinded.par_chunks_mut(CHUNK)).enumerate();
+        let chunks = items.par_chunks(CHUNK_KEYS).zip(blinded.par_chunks_mut(CHUNK_KEYS)).enumerate();
         chunks.try_for_each(|(chunk, (items, out))| {
             let blinds = self.blinds(batch, chunk, items.len())?;
             Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, self.each(&blinds), out);
@@ -70,24 +70,31 @@ impl Querier for Client {
         let evaluated = elements(response)?;
         let (got, asked) = (evaluated.len(), items.len());
         ensure!(got == asked, Malformed, "the answer has {got} elements for {asked} keys");
-        let chunks = items.par_chunks(CHUNK).zip(evaluated.par_chunks(CHUNK)).enumerate();
-        let chunks = chunks.map(|(chunk, (items, evaluated))| {
+        let mut tags = vec![Tag::EMPTY; items.len()];
+        let chunks = items
+            .par_chunks(CHUNK_KEYS)
+            .zip(evaluated.par_chunks(CHUNK_KEYS))
+            .zip(tags.par_chunks_mut(CHUNK_KEYS));
+        chunks.enumerate().try_for_each(|(chunk, ((items, evaluated), tags))| {
             let mut blinds = self.blinds(batch, chunk, items.len())?;
             psi_kernel::invert_all(&mut blinds);
             let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
             multiply(evaluated, self.each(&blinds), &mut masked)?;
-            Ok(tags(self.reveal, items, &masked))
-        });
-        Ok(chunks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+            write_tags(self.reveal, items, &masked, tags);
+            Ok(())
+        })?;
+        Ok(tags)
     }
 }
 
 impl Client {
     fn blinds(&self, batch: u64, chunk: usize, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
         // Past the largest batch, chunks would take the next batch's blinds.
-        ensure!(chunk < MAX_BATCH / CHUNK, Internal, "a batch has more than {MAX_BATCH} keys");
+        ensure!(chunk < MAX_BATCH / CHUNK_KEYS, Internal, "a batch has more than {MAX_BATCH} keys");
         match self.reveal {
-            Reveal::Matches => scalars(&self.blinds, batch * (MAX_BATCH / CHUNK) as u64 + chunk as u64, len),
+            Reveal::Matches => {
+                scalars(&self.blinds, batch * (MAX_BATCH / CHUNK_KEYS) as u64 + chunk as u64, len)
+            }
             Reveal::Count => scalars(&self.blinds, 0, 1),
         }
     }
@@ -106,7 +113,8 @@ fn scalars(key: &Key, stream: u64, len: usize) -> Result<Zeroizing<Vec<Scalar>>>
     Ok(Zeroizing::new(bytes.as_chunks().0.iter().map(Scalar::from_bytes_mod_order_wide).collect()))
 }
 
-fn tags(reveal: Reveal, items: &[Item], masked: &[Element]) -> Vec<Tag> {
+/// In place, since moving a tag would leave a copy that nothing zeroes.
+fn write_tags(reveal: Reveal, items: &[Item], masked: &[Element], tags: &mut [Tag]) {
     let mut outputs = Zeroizing::new(vec![[0; 64]; masked.len()]);
     match reveal {
         Reveal::Matches => Kernel::selected().finalize(items, masked, &mut outputs),
@@ -115,7 +123,7 @@ fn tags(reveal: Reveal, items: &[Item], masked: &[Element]) -> Vec<Tag> {
             outputs.iter_mut().zip(masked).for_each(|(out, point)| out[..32].copy_from_slice(point))
         }
     }
-    outputs.iter().map(|output| Tag(*output)).collect()
+    tags.iter_mut().zip(outputs.iter()).for_each(|(tag, output)| tag.0 = *output);
 }
 
 fn elements(message: &[u8]) -> Result<&[Element]> {
@@ -167,9 +175,9 @@ mod tests {
     #[test]
     fn no_blind_is_used_twice() {
         let (_, querier) = parties(Reveal::Matches);
-        let same = vec![[1; 32]; 3 * CHUNK];
+        let same = vec![[1; 32]; 3 * CHUNK_KEYS];
         let blinded = [querier.blind(0, &same).unwrap(), querier.blind(1, &same).unwrap()].concat();
-        assert_eq!(blinded.chunks(32).collect::<HashSet<_>>().len(), 6 * CHUNK);
+        assert_eq!(blinded.chunks(32).collect::<HashSet<_>>().len(), 6 * CHUNK_KEYS);
     }
 
     #[test]

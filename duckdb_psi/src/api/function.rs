@@ -3,15 +3,14 @@
 use std::any::Any;
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Arc;
 
 use libduckdb_sys::*;
 use psi_engine::Result;
 
-use super::{Chunk, Connection, Context, Output, Ty, c_string, guarded, registered, take_text};
+use super::{Chunk, Connection, Context, Output, Snapshot, Ty, c_string, guarded, registered, take_text};
 
-type Body = dyn Fn(&Context, &Chunk, &mut Output) -> Result<()> + Send + Sync;
-type Start = dyn Fn(&Context, &[Option<String>]) -> Result<(i64, Box<dyn Any + Send>)> + Send + Sync;
+type Body = dyn Fn(&Snapshot, &Chunk, &mut Output) -> Result<()> + Send + Sync;
+type Start = dyn Fn(&Snapshot, &[Option<String>]) -> Result<(i64, Box<dyn Any + Send>)> + Send + Sync;
 
 /// A function that is not volatile and sees its NULLs. Any number of texts may follow its parameters.
 pub struct Scalar {
@@ -70,24 +69,17 @@ impl Connection {
     }
 }
 
-/// Copies of a bound expression share one context.
-type SharedContext = Arc<Context>;
-
-// SAFETY: DuckDB itself reads a session's settings from whichever thread runs its statement.
-unsafe impl Send for Context {}
-// SAFETY: likewise.
-unsafe impl Sync for Context {}
-
+// A bound scalar can outlive its session, as in an index, so it keeps the settings and not the context.
 unsafe extern "C" fn bind_scalar(info: duckdb_bind_info) {
     unsafe extern "C" fn copy(data: *mut c_void) -> *mut c_void {
         // SAFETY: the data is what `bind_scalar` or this function made.
-        boxed(unsafe { &*data.cast::<SharedContext>() }.clone())
+        boxed(unsafe { &*data.cast::<Snapshot>() }.clone())
     }
     let mut context = Context(null_mut());
     // SAFETY: DuckDB passes a valid `info`, and frees the data through `free`.
     unsafe {
         duckdb_scalar_function_get_client_context(info, &mut context.0);
-        duckdb_scalar_function_set_bind_data(info, boxed(Arc::new(context)), Some(free::<SharedContext>));
+        duckdb_scalar_function_set_bind_data(info, boxed(context.snapshot()), Some(free::<Snapshot>));
         duckdb_scalar_function_set_bind_data_copy(info, Some(copy));
     }
 }
@@ -96,10 +88,10 @@ unsafe extern "C" fn run_scalar(info: duckdb_function_info, input: duckdb_data_c
     // SAFETY: the extra info and the bind data are what was registered and bound above.
     unsafe {
         let body = &*duckdb_scalar_function_get_extra_info(info).cast::<Box<Body>>();
-        let context = &*duckdb_scalar_function_get_bind_data(info).cast::<SharedContext>();
+        let settings = &*duckdb_scalar_function_get_bind_data(info).cast::<Snapshot>();
         let input = Chunk(input);
         if let Err(message) =
-            guarded(|| body(context, &input, &mut Output { vector: output, len: input.len() }))
+            guarded(|| body(settings, &input, &mut Output { vector: output, len: input.len() }))
         {
             duckdb_scalar_function_set_error(info, message.as_ptr());
         }
@@ -137,7 +129,7 @@ unsafe extern "C" fn start_source(info: duckdb_init_info) {
     unsafe {
         let start = &*duckdb_init_get_extra_info(info).cast::<Box<Start>>();
         let Bound { context, texts } = &*duckdb_init_get_bind_data(info).cast::<Bound>();
-        match guarded(|| start(context, texts)) {
+        match guarded(|| start(&context.snapshot(), texts)) {
             Ok((number, _kept)) => duckdb_init_set_init_data(
                 info,
                 boxed(Started { number: Some(number), _kept }),

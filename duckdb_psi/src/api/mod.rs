@@ -101,15 +101,26 @@ impl Drop for Connection {
     }
 }
 
+/// The values of [`crate::settings::READ`] at one moment.
+#[derive(Clone)]
+pub struct Snapshot(Vec<(&'static str, Option<String>)>);
+
+impl Snapshot {
+    pub fn setting(&self, name: &str) -> Option<String> {
+        self.0.iter().find(|(known, _)| *known == name)?.1.clone()
+    }
+}
+
 /// The session that a statement runs in.
-pub struct Context(duckdb_client_context);
+struct Context(duckdb_client_context);
 
 impl Context {
-    pub fn setting(&self, name: &str) -> Option<String> {
+    fn snapshot(&self) -> Snapshot {
         // SAFETY: a context is used only in callbacks of its own statement, so its session lives.
-        unsafe {
+        let value = |name| unsafe {
             take_text(duckdb_client_context_get_config_option(self.0, c_string(name).as_ptr(), null_mut()))
-        }
+        };
+        Snapshot(crate::settings::READ.into_iter().map(|name| (name, value(name))).collect())
     }
 }
 

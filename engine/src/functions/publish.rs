@@ -1,10 +1,12 @@
 //! From a source to a dataset: read, mask, encode, and switch the pointer last.
 
+use std::time::{Duration, Instant};
+
 use psi_connectors::SIGNATURE_BYTES;
 use psi_core::filter::{self, FPR_RANGE, Filter, Fingerprint};
 use psi_core::key::Kind;
 use psi_core::manifest::{Description, Manifest, Parameters, Part, filter_part_name};
-use psi_core::protocol::{Protocol, Publisher, Reveal, Tag};
+use psi_core::protocol::{CHUNK_KEYS, Protocol, Publisher, Reveal, Tag};
 use psi_core::secret::{Secret, random_id};
 use psi_core::{Digest, Result, ensure};
 use rayon::prelude::*;
@@ -20,8 +22,13 @@ use crate::{Call, Database, Input};
 
 const DEFAULT_FPR: f64 = 1e-12;
 
-/// Keys for each thread between two looks at the cancel flag.
-const KEYS_PER_THREAD: usize = 4096;
+/// Batches grow until threads seldom wait for each other, and a cancellation still waits only a moment.
+const FIRST_STEP: usize = 1024;
+const LARGEST_STEP: usize = 1 << 17;
+const STEP_TIME: Duration = Duration::from_millis(40);
+
+/// How many parts are encoded and stored at a time.
+const PARTS_AT_ONCE: usize = 4;
 
 pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
     Ok(vec![Input { source: call.required("source")?.to_owned(), columns: KeyReader::columns(call)? }])
@@ -132,11 +139,7 @@ fn read(work: &mut Work, reader: &mut KeyReader, progress: &mut Progress) -> Res
     progress.stage("reading", None);
     let mut items = Sorter::new(&work.room());
     while let Some(batch) = work.read()? {
-        for row in 0..batch.rows() {
-            if let Some(item) = reader.read(&batch, row)? {
-                items.push(&[&item])?;
-            }
-        }
+        reader.read(&batch)?.iter().flatten().try_for_each(|item| items.push(&[item]))?;
         progress.advance(batch.rows())?;
     }
     reader.check()?;
@@ -145,13 +148,29 @@ fn read(work: &mut Work, reader: &mut KeyReader, progress: &mut Progress) -> Res
 
 fn mask(work: &Work, publisher: &dyn Publisher, items: Sorted, progress: &mut Progress) -> Result<Sorted> {
     let (mut distinct, mut fingerprints) = (Distinct::of(&items), Sorter::new(&work.room()));
-    // More threads than processors must not make a step longer.
-    let processors = std::thread::available_parallelism().map_or(1, usize::from);
-    let step = KEYS_PER_THREAD * rayon::current_num_threads().min(processors);
-    while let items @ [_, ..] = &distinct.take(step)?[..] {
-        let masked: Vec<_> = publisher.mask(items).par_iter().map(Tag::fingerprint).collect();
-        masked.iter().try_for_each(|fingerprint| fingerprints.push(&[&fingerprint.to_be_bytes()]))?;
-        progress.advance(items.len())?;
+    let (mut step, mut masked) = (FIRST_STEP, Vec::<Vec<Fingerprint>>::new());
+    let mut batch = distinct.take(step)?;
+    while !(batch.is_empty() && masked.is_empty()) {
+        let started = Instant::now();
+        // While one batch is masked, one thread files the batch before it and fetches the next.
+        let (next, newly_masked) = rayon::join(
+            || {
+                masked
+                    .iter()
+                    .flatten()
+                    .try_for_each(|fingerprint| fingerprints.push(&[&fingerprint.to_be_bytes()]))?;
+                distinct.take(step)
+            },
+            || {
+                let chunks = batch.par_chunks(CHUNK_KEYS).with_max_len(1);
+                chunks.map(|items| publisher.mask(items).iter().map(Tag::fingerprint).collect()).collect()
+            },
+        );
+        progress.advance(batch.len())?;
+        (batch, masked) = (next?, newly_masked);
+        if started.elapsed() < STEP_TIME {
+            step = (2 * step).min(LARGEST_STEP);
+        }
     }
     fingerprints.finish()
 }
@@ -166,17 +185,25 @@ fn write_filter(
     let (layout, mut cursor) = (&description.parameters.layout, fingerprints.cursor());
     let mut next = || Ok(cursor.next()?.map(|record| Fingerprint::from_be_bytes(field(record, 0))));
     let mut pending = next()?;
-    let parts = (0..layout.parts()).map(|index| {
-        let mut members = Vec::new();
-        while let Some(fingerprint) = pending.filter(|fingerprint| layout.part_of(*fingerprint) == index) {
-            members.push(fingerprint);
-            pending = next()?;
+    let mut parts = Vec::new();
+    while parts.len() < layout.parts() {
+        let mut group = Vec::new();
+        for index in (parts.len()..layout.parts()).take(PARTS_AT_ONCE) {
+            let mut members = Vec::new();
+            while let Some(fingerprint) = pending.filter(|fingerprint| layout.part_of(*fingerprint) == index)
+            {
+                members.push(fingerprint);
+                pending = next()?;
+            }
+            progress.advance(members.len())?;
+            group.push((index, members));
         }
-        let (part, blob) =
-            Part::encode(description, filter_part_name(index), &filter.encode(layout, &members)?)?;
-        db.store.put_blob(&description.dataset, part.blob, blob)?;
-        progress.advance(members.len())?;
-        Ok(part)
-    });
-    parts.collect()
+        let stored = group.into_par_iter().map(|(index, members)| {
+            let (part, blob) =
+                Part::encode(description, filter_part_name(index), &filter.encode(layout, &members)?)?;
+            db.store.put_blob(&description.dataset, part.blob, blob).map(|()| part)
+        });
+        parts.extend(stored.collect::<Result<Vec<_>>>()?);
+    }
+    Ok(parts)
 }

@@ -4,6 +4,7 @@
 //! against accidents, which is fast enough to do on every query.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -17,40 +18,45 @@ const MAGIC: &[u8; 4] = b"psi1";
 
 pub struct Cache {
     home: Home,
-    folder: String,
+    name: String,
+    folder: PathBuf,
+    /// Shared among the queries that use the folder, so that none tidies away another's version.
+    lock: File,
 }
 
 impl Cache {
-    pub fn open(home: &Home, partner: &str, dataset: &str) -> Self {
-        Self { home: home.clone(), folder: format!("cache/{}", name_for(&format!("{partner}.{dataset}"))) }
-    }
-
-    pub fn has(&self, digest: Digest) -> bool {
-        self.path(digest).is_some_and(|path| path.is_file())
+    pub fn open(home: &Home, partner: &str, dataset: &str) -> Result<Self> {
+        let name = format!("cache/{}", name_for(&format!("{partner}.{dataset}")));
+        let folder = home.folder(&name)?;
+        let lock =
+            File::open(&folder).and_then(|lock| lock.lock_shared().map(|()| lock)).doing("lock", &folder)?;
+        Ok(Self { home: home.clone(), name, folder, lock })
     }
 
     pub fn get(&self, digest: Digest) -> Option<Bytes> {
-        let mut header = Bytes::from(std::fs::read(self.path(digest)?).ok().filter(|file| file.len() >= 8)?);
+        let mut header = Bytes::from(std::fs::read(self.path(digest)).ok().filter(|file| file.len() >= 8)?);
         let payload = header.split_off(8);
         (header[..4] == *MAGIC && header[4..] == checksum(digest, &payload)).then_some(payload)
     }
 
     pub fn put(&self, digest: Digest, payload: &[u8]) -> Result<()> {
-        let path = self.home.folder(&self.folder)?.join(digest.to_string());
+        let path = self.home.folder(&self.name)?.join(digest.to_string());
         let draft = files::draft(&path, &[MAGIC, &checksum(digest, payload), payload])?;
         files::present(draft.persist(&path).map_err(|failure| failure.error)).doing("write", &path).map(drop)
     }
 
-    /// Removes what belongs to other versions. A query that still needs it fetches it again.
-    pub fn retain(&self, keep: impl Iterator<Item = Digest>) {
-        let keep: HashSet<_> = keep.filter_map(|digest| self.path(digest)).collect();
-        let all =
-            self.home.find(&self.folder).and_then(|folder| files::list(&folder).ok()).unwrap_or_default();
-        all.iter().filter(|path| !keep.contains(*path)).for_each(|path| _ = files::remove(path));
+    /// Removes what belongs to other versions, unless another query is running.
+    pub fn retain(&self, keep: impl Iterator<Item = Digest>) -> Result<()> {
+        if self.lock.try_lock().is_ok() {
+            let keep: HashSet<_> = keep.map(|digest| self.path(digest)).collect();
+            let all = files::list(&self.folder).unwrap_or_default();
+            all.iter().filter(|path| !keep.contains(*path)).for_each(|path| _ = files::remove(path));
+        }
+        self.lock.lock_shared().doing("lock", &self.folder)
     }
 
-    fn path(&self, digest: Digest) -> Option<PathBuf> {
-        Some(self.home.find(&self.folder)?.join(digest.to_string()))
+    fn path(&self, digest: Digest) -> PathBuf {
+        self.folder.join(digest.to_string())
     }
 }
 

@@ -5,6 +5,7 @@ mod exchange;
 mod remote;
 
 use psi_connectors::Offer;
+use psi_core::error::printable;
 use psi_core::filter::{self, Fingerprint};
 use psi_core::key::{Item, Kind};
 use psi_core::manifest::Description;
@@ -13,7 +14,7 @@ use psi_core::secret::random_id;
 use psi_core::{Result, ensure, error};
 use roaring::RoaringTreemap;
 
-use self::remote::{Connection, Remote};
+use self::remote::{Connection, Remote, Version};
 use crate::Batch;
 use crate::audit::Entry;
 use crate::job::Work;
@@ -93,9 +94,8 @@ fn run(
     progress.stage("reading", None);
     let (mut items, mut skipped_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());
     while let Some(batch) = work.read()? {
-        for row in 0..batch.rows() {
-            let number = reader.rows;
-            match reader.read(&batch, row)? {
+        for (number, item) in (reader.rows..).zip(reader.read(&batch)?) {
+            match item {
                 Some(item) => items.push(&[&item, &number.to_be_bytes()])?,
                 None => drop(skipped_rows.insert(number)),
             }
@@ -110,17 +110,17 @@ fn run(
     remote.fetch_parts(entry, progress)?;
     entry.write(&work.db.settings.home)?;
     progress.stage("asking", Some(keys));
-    let fingerprints = remote.query(keys, entry, |link| {
+    let (fingerprints, version) = remote.query(keys, entry, |link| {
         exchange::run(link, protocol, description.parameters.reveal, &items, &work.room(), progress)
     })?;
-    let found = look_up(&mut remote, &fingerprints, entry, progress)?;
+    let found = look_up(&version, &fingerprints, progress)?;
     Ok(Answer { version: description.version, keys, skipped: reader.skipped(), skipped_rows, items, found })
 }
 
 /// The kind of the dataset's keys, if its terms are ones that this call can agree to.
 fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Result<&'static Kind> {
     let Description { dataset, protocol: theirs, kind, parameters, .. } = description;
-    let ours = protocol.name;
+    let (ours, theirs, kind) = (protocol.name, printable(theirs, 40), &printable(kind, 200));
     ensure!(
         theirs == ours,
         NotAllowed,
@@ -143,13 +143,8 @@ fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Re
 }
 
 /// The ranks of the fingerprints that the filter holds. Every part is read, whatever the keys are.
-fn look_up(
-    remote: &mut Remote,
-    ranked: &Sorted,
-    entry: &mut Entry,
-    progress: &mut Progress,
-) -> Result<RoaringTreemap> {
-    let parameters = &remote.manifest.description.parameters;
+fn look_up(version: &Version, ranked: &Sorted, progress: &mut Progress) -> Result<RoaringTreemap> {
+    let parameters = &version.manifest.description.parameters;
     let (filter, layout) = (filter::named(&parameters.filter)?, parameters.layout);
     progress.stage("looking up", Some(layout.parts() as u64));
     let (mut found, mut records) = (RoaringTreemap::new(), ranked.cursor());
@@ -159,7 +154,7 @@ fn look_up(
     };
     let mut pending = next()?;
     for index in 0..layout.parts() {
-        let part = remote.part(index, entry)?;
+        let part = version.part(version.manifest.filter_part(index))?;
         loop {
             let (mut fingerprints, mut ranks) = (Vec::new(), Vec::new());
             while let Some((fingerprint, rank)) =

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use psi_connectors::{Client, Download, Identity, Link, Offer, Query, Ticket, verify};
-use psi_core::filter::MAX_PART_BYTES;
+use psi_core::filter::{self, MAX_PART_BYTES};
 use psi_core::manifest::{Manifest, Part};
 use psi_core::{Cause, Digest, Error, Result, ensure, error};
 
@@ -79,7 +79,7 @@ impl Remote {
         let digest = offer
             .ok_or_else(|| error!(Malformed, "partner '{partner}' sent neither offer nor refusal"))?
             .manifest;
-        let cache = Cache::open(&work.db.settings.home, &partner, dataset);
+        let cache = Cache::open(&work.db.settings.home, &partner, dataset)?;
         let manifest = connection.manifest(&cache, digest, entry).map_err(blame(&partner))?;
         let named = manifest.description.dataset == dataset;
         ensure!(named, Malformed, "partner '{partner}' sent the filter of another dataset");
@@ -88,39 +88,29 @@ impl Remote {
 
     /// Downloads every part that the cache lacks. Asking for only some would tell which keys we hold.
     pub fn fetch_parts(&mut self, entry: &mut Entry, progress: &mut Progress) -> Result<()> {
-        let missing: Vec<Part> =
-            self.manifest.parts.iter().filter(|part| !self.cache.has(part.content)).cloned().collect();
+        let mut missing = Vec::new();
+        for part in &self.manifest.parts {
+            missing.extend(self.cache.get(part.content).is_none().then(|| part.clone()));
+            progress.advance(0)?;
+        }
         if missing.is_empty() {
             return Ok(());
         }
+        self.cache.retain(self.manifest.parts.iter().map(|part| part.content).chain([self.digest]))?;
         progress.stage("downloading", Some(missing.iter().map(|part| part.bytes).sum()));
-        for parts in missing.chunks(PARTS_PER_TICKET) {
-            self.fetch(parts, entry, |part, _| progress.advance(part.bytes as usize))?;
-        }
-        self.cache.retain(self.manifest.parts.iter().map(|part| part.content).chain([self.digest]));
-        Ok(())
+        let fetched =
+            missing.chunks(PARTS_PER_TICKET).try_for_each(|parts| self.fetch(parts, entry, progress));
+        fetched.map_err(blame(&self.connection.partner))
     }
 
-    /// The payload of a filter part. One that is damaged or gone from the cache is fetched again.
-    pub fn part(&mut self, index: usize, entry: &mut Entry) -> Result<Bytes> {
-        let part = self.manifest.filter_part(index).clone();
-        let mut payload = self.cache.get(part.content);
-        if payload.is_none() {
-            self.fetch(&[part], entry, |_, fetched| {
-                payload = Some(fetched);
-                Ok(())
-            })?;
-        }
-        Ok(payload.unwrap_or_default())
-    }
-
-    /// Has `keys` keys charged, then runs the exchange.
+    /// Has `keys` keys charged, runs the exchange, and hangs up. What follows depends on our keys, so
+    /// the publisher must not see how long it takes.
     pub fn query<T>(
-        &mut self,
+        mut self,
         keys: u64,
         entry: &mut Entry,
         exchange: impl FnOnce(&mut dyn Link) -> Result<T>,
-    ) -> Result<T> {
+    ) -> Result<(T, Version)> {
         let query = Query {
             query_id: entry.query_id.clone(),
             dataset: self.manifest.description.dataset.clone(),
@@ -133,27 +123,38 @@ impl Remote {
             entry.keys = keys;
             exchange(&mut entry.meter(&mut link))
         });
-        answer.map_err(blame(&self.connection.partner))
+        Ok((
+            answer.map_err(blame(&self.connection.partner))?,
+            Version { manifest: self.manifest, cache: self.cache },
+        ))
     }
 
-    fn fetch(
-        &mut self,
-        parts: &[Part],
-        entry: &mut Entry,
-        mut each: impl FnMut(&Part, Bytes) -> Result<()>,
-    ) -> Result<()> {
+    fn fetch(&mut self, parts: &[Part], entry: &mut Entry, progress: &mut Progress) -> Result<()> {
         let names = parts.iter().map(|part| part.name.clone()).collect();
-        let fetched = self.connection.download(entry, self.digest, names).and_then(|mut download| {
-            parts.iter().try_for_each(|part| {
-                let blob =
-                    download.next_blob(part.bytes).map_err(|e| e.during("cannot download the filter"))?;
-                entry.bytes_received += blob.len() as u64;
-                let payload = part.decode(blob)?;
-                self.cache.put(part.content, &payload)?;
-                each(part, payload)
-            })
-        });
-        fetched.map_err(blame(&self.connection.partner))
+        let mut download = self.connection.download(entry, self.digest, names)?;
+        let parameters = &self.manifest.description.parameters;
+        parts.iter().try_for_each(|part| {
+            let blob = download.next_blob(part.bytes).map_err(|e| e.during("cannot download the filter"))?;
+            entry.bytes_received += blob.len() as u64;
+            let payload = part.decode(blob)?;
+            filter::named(&parameters.filter)?.check(&parameters.layout, &payload)?;
+            self.cache.put(part.content, &payload)?;
+            progress.advance(part.bytes as usize)
+        })
+    }
+}
+
+/// A version whose parts are all at hand.
+pub struct Version {
+    pub manifest: Manifest,
+    cache: Cache,
+}
+
+impl Version {
+    pub fn part(&self, part: &Part) -> Result<Bytes> {
+        self.cache
+            .get(part.content)
+            .ok_or_else(|| error!(Stale, "the cached filter was deleted during the query"))
     }
 }
 

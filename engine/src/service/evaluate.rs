@@ -1,5 +1,7 @@
 //! Evaluating a charged query's keys.
 
+use std::time::{Duration, Instant};
+
 use psi_connectors::Link;
 use psi_core::policy::Permit;
 use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal};
@@ -8,11 +10,40 @@ use psi_core::{Result, ensure};
 use crate::progress::Progress;
 use crate::spill::{Room, Sorter, Spool, field};
 
+const SLOWEST_KEYS_A_SECOND: u64 = 100;
+
 pub struct Evaluation<'a> {
     pub publisher: &'a dyn Publisher,
     pub permit: Permit,
     pub pool: &'a rayon::ThreadPool,
     pub progress: Progress,
+    pub watch: Watch<'a>,
+}
+
+/// Keeps a query from being held open, to outlive its grant or to save up keys beyond their period.
+pub struct Watch<'a> {
+    still_granted: &'a dyn Fn() -> Result<()>,
+    started: Instant,
+    allowed: Duration,
+    checked: Instant,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(still_granted: &'a dyn Fn() -> Result<()>, keys: u64, timeout: Duration) -> Self {
+        let (now, allowed) =
+            (Instant::now(), 2 * timeout + Duration::from_secs(keys / SLOWEST_KEYS_A_SECOND));
+        Self { still_granted, started: now, allowed, checked: now }
+    }
+
+    fn check(&mut self) -> Result<()> {
+        let brisk = self.started.elapsed() <= self.allowed;
+        ensure!(brisk, Timeout, "the query sent fewer than {SLOWEST_KEYS_A_SECOND} keys a second");
+        if self.checked.elapsed() >= Duration::from_secs(1) {
+            (self.still_granted)()?;
+            self.checked = Instant::now();
+        }
+        Ok(())
+    }
 }
 
 impl Evaluation<'_> {
@@ -32,6 +63,7 @@ impl Evaluation<'_> {
     fn next(&mut self, link: &mut dyn Link) -> Result<Vec<u8>> {
         let (request, before) = (link.receive()?, self.permit.keys_left());
         ensure!(!request.is_empty(), Malformed, "a message of the query holds no key");
+        self.watch.check()?;
         let answer = self.pool.install(|| self.publisher.evaluate(&mut self.permit, &request))?;
         self.progress.advance((before - self.permit.keys_left()) as usize)?;
         Ok(answer)

@@ -12,7 +12,7 @@ use psi_core::policy::{Spending, Terms};
 use psi_core::protocol::{Protocol, Reveal};
 use psi_core::{Cancel, Digest, Result, ensure, error};
 
-use self::evaluate::Evaluation;
+use self::evaluate::{Evaluation, Watch};
 use crate::Database;
 use crate::audit::Entry;
 use crate::call::checked_name;
@@ -60,6 +60,10 @@ impl Service for Gate {
         self.db.keypair()
     }
 
+    fn knows(&self, peer: Identity) -> bool {
+        matches!(self.partner_of(peer), Ok(Some(_)))
+    }
+
     fn offers(
         &self,
         peer: Identity,
@@ -91,7 +95,7 @@ impl Service for Gate {
     fn query(&self, peer: Identity, query: &Query, link: &mut dyn Link) -> Result<()> {
         let (mut entry, partner) =
             self.admit(peer, &query.query_id, &query.operation, Some(&query.dataset))?;
-        let last = self.answer(&partner, query, &mut entry, link);
+        let last = self.answer(peer, &partner, query, &mut entry, link);
         // The last message waits for the audit, so a querier that has its answer finds the row complete.
         entry.bytes_sent += last.as_ref().map_or(0, |last| last.len() as u64);
         link.send(&self.close(entry, last)?)
@@ -108,9 +112,7 @@ impl Gate {
         dataset: Option<&str>,
     ) -> Result<(Entry, String)> {
         let mut entry = Entry::new(&self.db.settings, "publisher", query_id, operation, dataset);
-        let partners = self.db.list::<Partner>()?;
-        entry.partner =
-            partners.into_iter().find(|(_, known)| known.identities.contains(&peer)).map(|(name, _)| name);
+        entry.partner = self.partner_of(peer)?;
         if let Some(partner) = entry.partner.clone() {
             return Ok((entry, partner));
         }
@@ -119,6 +121,11 @@ impl Gate {
             "the identity {peer} is unknown to the publisher; it must add that identity with psi.add_partner"
         ));
         if self.audits_stranger() { self.close(entry, refusal) } else { refusal }
+    }
+
+    fn partner_of(&self, peer: Identity) -> Result<Option<String>> {
+        let mut partners = self.db.list::<Partner>()?.into_iter();
+        Ok(partners.find(|(_, known)| known.identities.contains(&peer)).map(|(name, _)| name))
     }
 
     fn audits_stranger(&self) -> bool {
@@ -200,6 +207,7 @@ impl Gate {
     /// Charges for a query and answers it, but for the last message, which it returns.
     fn answer(
         &self,
+        peer: Identity,
         partner: &str,
         query: &Query,
         entry: &mut Entry,
@@ -222,7 +230,16 @@ impl Gate {
 
         progress.stage("answering", Some(query.keys));
         let room = Room::new(settings, &self.cancel).shared_by(SORTING_QUERIES);
-        let evaluation = Evaluation { publisher: &*publisher, permit, pool: &self.pool, progress };
+        let still_granted = || {
+            let known = self.partner_of(peer)?.is_some_and(|name| name == partner);
+            ensure!(known, UnknownIdentity, "the identity {peer} was dropped during the query");
+            let same_key =
+                self.granted(partner, &query.dataset)?.dataset.description.epoch == dataset.description.epoch;
+            ensure!(same_key, Stale, "dataset '{}' got a new secret key during the query", query.dataset);
+            Ok(())
+        };
+        let watch = Watch::new(&still_granted, query.keys, settings.timeout);
+        let evaluation = Evaluation { publisher: &*publisher, permit, pool: &self.pool, progress, watch };
         evaluation.run(&mut entry.meter(link), reveal, &room)
     }
 }

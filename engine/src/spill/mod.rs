@@ -38,7 +38,9 @@ impl Room {
 
 /// The `N` bytes at `at` of a record that this process wrote.
 pub fn field<const N: usize>(record: &[u8], at: usize) -> [u8; N] {
-    std::array::from_fn(|i| record[at + i])
+    let mut field = [0; N];
+    field.copy_from_slice(&record[at..at + N]);
+    field
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
 use psi_core::Result;
+use rayon::slice::ParallelSliceMut;
 
 use super::spool::{Reader, record_length};
 use super::{Room, Spool};
@@ -38,6 +39,7 @@ impl Sorter {
     pub fn finish(mut self) -> Result<Sorted> {
         if self.runs.is_empty() {
             self.run.sort();
+            self.run.straighten();
         } else {
             self.spill()?;
             self.run = Run::default();
@@ -104,10 +106,25 @@ struct Run {
 
 impl Run {
     fn sort(&mut self) {
-        self.entries.sort_unstable_by_key(|entry| entry.prefix);
+        // Outside a pool, rayon would start threads that nothing ends.
+        match rayon::current_thread_index() {
+            Some(_) => self.entries.par_sort_unstable_by_key(|entry| entry.prefix),
+            None => self.entries.sort_unstable_by_key(|entry| entry.prefix),
+        }
         for ties in self.entries.chunk_by_mut(|a, b| a.prefix == b.prefix) {
             ties.sort_unstable_by(|a, b| a.of(&self.data).cmp(b.of(&self.data)));
         }
+    }
+
+    /// Lays the records out in order: one pass of cache misses, which overlap, instead of one for each reader.
+    fn straighten(&mut self) {
+        let mut data = Vec::with_capacity(self.data.len());
+        for entry in &mut self.entries {
+            let start = data.len() as u32;
+            data.extend_from_slice(entry.of(&self.data));
+            entry.start = start;
+        }
+        self.data = data;
     }
 }
 

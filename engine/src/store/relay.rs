@@ -1,9 +1,10 @@
 //! A store and a listener for hosts that may be entered from one thread only.
 
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use psi_connectors::Url;
-use psi_core::{Digest, Result, error};
+use psi_core::{Cancel, Digest, Result, error};
 
 use super::{Store, Table};
 use crate::Listener;
@@ -16,11 +17,15 @@ impl<T: Store + Listener> Host for T {}
 pub type Errand = Box<dyn FnOnce(&dyn Host) + Send>;
 
 /// Hands each call to a function that takes it to the host's thread, and waits for the answer.
-pub struct Relay(Box<dyn Fn(Errand) + Send + Sync>);
+pub struct Relay {
+    deliver: Box<dyn Fn(Errand) + Send + Sync>,
+    cancel: Cancel,
+}
 
 impl Relay {
-    pub fn new(deliver: impl Fn(Errand) + Send + Sync + 'static) -> Self {
-        Self(Box::new(deliver))
+    /// `cancel` ends the wait for an errand that the host abandoned without dropping it.
+    pub fn new(cancel: Cancel, deliver: impl Fn(Errand) + Send + Sync + 'static) -> Self {
+        Self { deliver: Box::new(deliver), cancel }
     }
 
     fn ask<T: Send + 'static>(
@@ -28,8 +33,13 @@ impl Relay {
         call: impl FnOnce(&dyn Host) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (answer, answered) = mpsc::channel();
-        (self.0)(Box::new(move |host| _ = answer.send(call(host))));
-        answered.recv().map_err(|_| error!(Cancelled, "the work was cancelled"))?
+        (self.deliver)(Box::new(move |host| _ = answer.send(call(host))));
+        loop {
+            match answered.recv_timeout(Duration::from_millis(20)) {
+                Err(RecvTimeoutError::Timeout) => self.cancel.check()?,
+                answer => return answer.map_err(|_| error!(Cancelled, "the work was cancelled"))?,
+            }
+        }
     }
 }
 

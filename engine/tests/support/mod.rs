@@ -115,6 +115,10 @@ impl Service for Relay {
         Keypair::from_pkcs8(Zeroizing::new(self.keypair.expose().to_vec()))
     }
 
+    fn knows(&self, _: Identity) -> bool {
+        true
+    }
+
     fn offers(
         &self,
         _: Identity,
