@@ -4,18 +4,39 @@ CARGO_TARGET_DIR ?= target
 
 LIBRARY := $(CARGO_TARGET_DIR)/release/libduckdb_psi.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 EXTENSION := build/psi.duckdb_extension
-# Every target builds the same crates, so that their dependencies keep the same features and are built once.
-CRATES := --workspace
+PG_SCRIPT := pg_psi/sql/pg_psi--0.1.0.sql
 BIN := .venv/bin
 REQUIREMENTS := scripts/requirements
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -r
 
-.PHONY: build demo test test-rust test-sql lint format bench clean
+# PG_CONFIG picks the PostgreSQL that pg_psi is built for and installed into.
+PG_CONFIG ?= pg_config
+PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/')
+WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
+export PG_CONFIG
+export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
+
+.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench clean
 
 # Leaves build/psi.duckdb_extension.
 build:
-	$(CARGO) build --release --locked $(CRATES)
+	$(CARGO) build --release --locked
 	$(PYTHON) scripts/package_extension.py $(LIBRARY) $(EXTENSION)
+
+# Both extensions. Everything that needs PostgreSQL builds the same crates, so dependencies are built once.
+build-all: postgres
+	$(CARGO) build --release --locked $(WITH_PG)
+	$(PYTHON) scripts/package_extension.py $(LIBRARY) $(EXTENSION)
+	install -D -m 755 $(CARGO_TARGET_DIR)/release/libpg_psi.so build/pg$(PG_MAJOR)/pg_psi.so
+
+# Installs what building and testing pg_psi needs, if the machine lacks it.
+postgres:
+	@scripts/ensure_postgres.sh
+
+# Run `make build-all` first if this needs sudo.
+install-pg: $(if $(SUDO_USER),,build-all)
+	install -D -m 755 -t '$(DESTDIR)$(shell $(PG_CONFIG) --pkglibdir)' build/pg$(PG_MAJOR)/pg_psi.so
+	install -D -m 644 -t '$(DESTDIR)$(shell $(PG_CONFIG) --sharedir)/extension' pg_psi/pg_psi.control pg_psi/sql/*.sql
 
 # make demo [A=file B=file KEY=column [B_KEY=column] [KIND=email]]
 # The values travel in the environment, so the shell never parses a file name.
@@ -30,27 +51,29 @@ demo: build .venv/demo.installed
 
 test: test-rust test-sql
 
-test-rust:
-	$(CARGO) test --release --locked $(CRATES)
+test-rust: postgres
+	$(CARGO) test --release --locked $(WITH_PG)
 
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
-test-sql: build .venv/test.installed build/venv-oldest-duckdb/installed
+test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(PYTEST)
 
-lint: .venv/test.installed
+lint: build-all .venv/test.installed
+	$(CARGO_TARGET_DIR)/release/pg_psi_sql | diff $(PG_SCRIPT) -
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --release --locked $(CRATES) --all-targets -- --deny warnings
+	$(CARGO) clippy --release --locked $(WITH_PG) --all-targets -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-format: .venv/test.installed
+format: build-all .venv/test.installed
+	$(CARGO_TARGET_DIR)/release/pg_psi_sql > $(PG_SCRIPT)
 	$(CARGO) fmt --all
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
 # make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see docs/benchmarks.md.
-bench: build .venv/demo.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed)
+bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed)
 	@CARGO='$(CARGO)' $(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
 		$(if $(RUNS),--runs=$(RUNS)) $(if $(filter no,$(PEERS)),--no-peers) \
 		$(if $(filter yes,$(DOCS)),--write-docs)
@@ -62,7 +85,7 @@ clean:
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/%.installed: $(REQUIREMENTS)/%.txt $(REQUIREMENTS)/demo.txt | .venv/pyvenv.cfg
+.venv/%.installed: $(REQUIREMENTS)/%.txt $(REQUIREMENTS)/demo.txt $(REQUIREMENTS)/harness.txt | .venv/pyvenv.cfg
 	$(BIN)/python $(PIP_INSTALL) $<
 	@touch $@
 

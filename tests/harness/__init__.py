@@ -3,10 +3,11 @@
 from tests.harness.duckdb_party import EXTENSION, ROOT, DuckDbParty
 from tests.harness.pair import Pair
 from tests.harness.party import Party, SqlError, fails, literal
+from tests.harness.postgres_party import PostgresError, PostgresParty
 from tests.harness.proxy import Proxy
 
 # Every test that takes the `pair` fixture runs on each pairing of these.
-ENGINES: dict[str, type[Party]] = {DuckDbParty.engine: DuckDbParty}
+ENGINES: dict[str, type[Party]] = {"duckdb": DuckDbParty, "postgres": PostgresParty}
 
 __all__ = [
     "ENGINES",
@@ -15,6 +16,8 @@ __all__ = [
     "DuckDbParty",
     "Pair",
     "Party",
+    "PostgresError",
+    "PostgresParty",
     "Proxy",
     "SqlError",
     "fails",

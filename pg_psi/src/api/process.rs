@@ -1,0 +1,113 @@
+//! Loading the library, background workers, signals and exits.
+
+use std::ffi::{CStr, c_int};
+use std::mem::MaybeUninit;
+use std::time::Duration;
+
+use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, BgWorkerStartTime, SignalWakeFlags};
+use pgrx::{pg_guard, pg_sys};
+use psi_engine::{Result, error};
+
+use crate::settings;
+use crate::worker::{self, Exit};
+
+#[pg_guard]
+extern "C-unwind" fn _PG_init() {
+    settings::register();
+    // SAFETY: only the main thread writes it.
+    if unsafe { pg_sys::process_shared_preload_libraries_in_progress } && settings::boot().is_some() {
+        worker_for(0).load();
+    }
+}
+
+#[unsafe(no_mangle)]
+#[pg_guard]
+extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
+    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM);
+    let status = match worker::run(Some(database.value() as u32).filter(|database| *database != 0)) {
+        Ok(Exit::ForGood) => 0,
+        Ok(Exit::Restart) => 1,
+        Err(error) => crate::errors::raise(&error),
+    };
+    // SAFETY: nothing is left to drop. Any other status would make the postmaster restart the cluster.
+    unsafe { pg_sys::proc_exit(status) }
+}
+
+pub fn start_worker(database: u32) -> Result<()> {
+    let started = worker_for(database).load_dynamic().map(drop);
+    started.map_err(|_| error!(CannotListen, "no background worker is free; raise max_worker_processes"))
+}
+
+/// Database 0 is the one that the settings name.
+fn worker_for(database: u32) -> BackgroundWorkerBuilder {
+    BackgroundWorkerBuilder::new("pg_psi server")
+        .set_library("pg_psi")
+        .set_function("psi_worker")
+        .set_argument(Some(database.into()))
+        .enable_spi_access()
+        .set_start_time(BgWorkerStartTime::RecoveryFinished)
+        .set_restart_time(Some(Duration::from_secs(1)))
+}
+
+pub enum Target<'a> {
+    Id(u32),
+    Name(&'a str),
+}
+
+/// Connects, and overrides the defaults that would make a charge fail, wait for ever or get lost.
+pub fn connect_worker(database: Target) {
+    match database {
+        Target::Id(id) => BackgroundWorker::connect_worker_to_spi_by_oid(Some(id.into()), None),
+        Target::Name(name) => BackgroundWorker::connect_worker_to_spi(Some(name), None),
+    }
+    let set = |name: &CStr, value: &CStr| {
+        let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_OVERRIDE);
+        // SAFETY: it copies both strings.
+        unsafe { pg_sys::SetConfigOption(name.as_ptr(), value.as_ptr(), context, source) }
+    };
+    set(c"lock_timeout", c"2s");
+    set(c"default_transaction_isolation", c"read committed");
+    set(c"default_transaction_read_only", c"off");
+    // SAFETY: only the main thread writes it.
+    let durable =
+        unsafe { pg_sys::synchronous_commit } != pg_sys::SyncCommitLevel::SYNCHRONOUS_COMMIT_OFF as c_int;
+    if !durable {
+        set(c"synchronous_commit", c"local");
+    }
+}
+
+/// Attends to signals. False once the worker is told to end, or the postmaster is gone.
+pub fn worker_may_continue() -> bool {
+    pgrx::check_for_interrupts!();
+    BackgroundWorker::wait_latch(Some(Duration::ZERO))
+}
+
+/// Threads that `body` starts inherit a mask that leaves every signal to the main thread.
+pub fn without_signals<T>(body: impl FnOnce() -> T) -> T {
+    struct Restore(libc::sigset_t);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set is the one that was saved.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+        }
+    }
+    let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
+    // SAFETY: each set is filled before it is read.
+    let _restore = unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        Restore(before.assume_init())
+    };
+    body()
+}
+
+/// Has `hook` run when the process exits, for whatever reason but a crash.
+pub fn before_exit(hook: fn()) {
+    #[pg_guard]
+    unsafe extern "C-unwind" fn run(_status: c_int, hook: pg_sys::Datum) {
+        // SAFETY: the datum is the function pointer from below.
+        unsafe { std::mem::transmute::<usize, fn()>(hook.value())() }
+    }
+    // SAFETY: it only records the callback. This list is not the one that others expect to pop in order.
+    unsafe { pg_sys::on_shmem_exit(Some(run), (hook as usize).into()) }
+}

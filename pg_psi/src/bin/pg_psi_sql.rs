@@ -1,0 +1,82 @@
+//! Prints the extension's install script, from the engine's catalog.
+
+use psi_engine::catalog::{Columns, FUNCTIONS, Function, Returns, SqlType};
+
+const PREAMBLE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
+\echo Use "CREATE EXTENSION pg_psi" to load this file. \quit
+
+-- Whoever owns the schema could replace its functions.
+DO $$
+BEGIN
+    IF NOT (SELECT r.rolsuper FROM pg_catalog.pg_namespace n, pg_catalog.pg_roles r
+            WHERE r.oid OPERATOR(pg_catalog.=) n.nspowner AND n.nspname OPERATOR(pg_catalog.=) 'psi') THEN
+        RAISE 'a schema psi exists and someone else owns it' USING
+            ERRCODE = 'insufficient_privilege', HINT = 'Rename that schema, then create the extension.';
+    END IF;
+END
+$$;
+
+-- Nobody needs any right on this schema. Text is kept as UTF-8 bytes, whatever the database's encoding.
+CREATE SCHEMA psi_private;
+CREATE TABLE psi_private.records (kind bytea, key bytea, record bytea NOT NULL, PRIMARY KEY (kind, key));
+CREATE TABLE psi_private.blobs (owner bytea, digest bytea, blob bytea NOT NULL, PRIMARY KEY (owner, digest));
+ALTER TABLE psi_private.blobs ALTER blob SET STORAGE EXTERNAL;
+SELECT pg_catalog.pg_extension_config_dump('psi_private.records', '');
+SELECT pg_catalog.pg_extension_config_dump('psi_private.blobs', '');
+REVOKE ALL ON SCHEMA psi_private FROM PUBLIC;
+REVOKE ALL ON psi_private.records, psi_private.blobs FROM PUBLIC;
+"#;
+
+const BODY: &str = "AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE";
+
+fn main() {
+    print!("{PREAMBLE}");
+    FUNCTIONS.iter().for_each(|function| println!("\n{}", declaration(function)));
+}
+
+fn declaration(function: &Function) -> String {
+    let name = function.name;
+    let returns = match function.returns {
+        Returns::Rows(columns) => table(columns),
+        Returns::SourceRows => "SETOF anyelement".to_owned(),
+        // A view's functions run with its reader's rights, so only the closed schema guards this one.
+        Returns::View(columns) => {
+            return format!(
+                "CREATE FUNCTION psi_private.\"{name}\"()\nRETURNS {}\n{BODY};\n\
+                 CREATE VIEW psi.\"{name}\" AS SELECT * FROM psi_private.\"{name}\"();",
+                table(columns)
+            );
+        }
+    };
+    let parameters = function.parameters.iter().map(|parameter| {
+        let ty = match (parameter.name, parameter.ty, function.returns) {
+            ("source", _, Returns::SourceRows) => "anyelement",
+            // So that 1e6 is accepted too.
+            (_, SqlType::BigInt, _) => "numeric",
+            (_, ty, _) => type_name(ty),
+        };
+        format!("\n    \"{}\" {ty}{}", parameter.name, if parameter.optional { " DEFAULT NULL" } else { "" })
+    });
+    format!(
+        "CREATE FUNCTION psi.\"{name}\"({})\nRETURNS {returns}\n{BODY};\nREVOKE ALL ON FUNCTION psi.\"{name}\" FROM PUBLIC;",
+        parameters.collect::<Vec<_>>().join(",")
+    )
+}
+
+fn table(columns: Columns) -> String {
+    let columns = columns.iter().map(|(name, ty)| format!("\n    \"{name}\" {}", type_name(*ty)));
+    format!("TABLE ({})", columns.collect::<Vec<_>>().join(","))
+}
+
+fn type_name(ty: SqlType) -> &'static str {
+    match ty {
+        SqlType::Text => "pg_catalog.text",
+        SqlType::BigInt => "bigint",
+        SqlType::Double => "double precision",
+        SqlType::Boolean => "boolean",
+        SqlType::Timestamp => "timestamp with time zone",
+        SqlType::Interval => "interval",
+        SqlType::Json => "pg_catalog.jsonb",
+        SqlType::Blob => "pg_catalog.bytea",
+    }
+}

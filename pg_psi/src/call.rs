@@ -1,0 +1,53 @@
+//! One call of a SQL function, from its arguments to its rows.
+
+use psi_engine::catalog::Returns;
+use psi_engine::{Call, Database, Job, Result, Step, error};
+
+use crate::api::function::Invocation;
+use crate::api::rows::Rows;
+use crate::settings;
+use crate::source::Reader;
+use crate::store::Tables;
+use crate::threads::Threaded;
+
+pub fn run(invocation: &Invocation) -> Result<()> {
+    let call = Call::new(&invocation.name(), invocation.arguments()?)?;
+    let (returns, settings) = (call.function().returns, settings::current());
+    let inputs =
+        call.plan(&Database { store: std::sync::Arc::new(Tables::InCall), settings: settings.clone() })?;
+    let mut result = invocation.result()?;
+    // The source's rows wait here until it is known which of them matched.
+    let mut kept = matches!(returns, Returns::SourceRows).then(|| Rows::like(&result));
+    // Opened first, so that a mistake in a source costs no connection.
+    let readers = inputs.iter().enumerate().map(|(n, input)| Reader::open(input, n == 0 && kept.is_some()));
+    let mut readers = readers.collect::<Result<std::collections::VecDeque<_>>>()?;
+
+    let job = Threaded::start(|| Job::start_relayed(call, inputs, settings))?;
+    loop {
+        pgrx::check_for_interrupts!();
+        match job.with(Job::step)? {
+            Step::Working => {}
+            Step::Errand(errand) => errand(&Tables::InCall),
+            Step::Hungry => {
+                let reader =
+                    readers.front_mut().ok_or_else(|| error!(Internal, "a job wants a source too many"))?;
+                let batch = reader.next(kept.as_mut());
+                if batch.is_none() {
+                    readers.pop_front().into_iter().for_each(Reader::close);
+                }
+                job.with(|job| job.feed(batch));
+            }
+            Step::Rows(cells) => {
+                if let Returns::Rows(columns) | Returns::View(columns) = returns {
+                    result.push_cells(&cells, columns);
+                }
+            }
+            Step::Done => break,
+        }
+    }
+    readers.into_iter().for_each(Reader::close);
+    if let Some(kept) = kept {
+        kept.move_to(&mut result, |row| job.with(|job| job.selected(row)));
+    }
+    Ok(())
+}

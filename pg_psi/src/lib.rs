@@ -1,0 +1,17 @@
+//! The PostgreSQL extension. Every SQL function is the one C function `psi_call`, which finds its
+//! own name in the engine's catalog and drives that job.
+//!
+//! Only the process's main thread enters PostgreSQL. A PostgreSQL error unwinds through Rust as a panic,
+//! which drops the job and so cancels it.
+
+mod api;
+mod call;
+mod errors;
+mod server;
+mod settings;
+mod source;
+mod store;
+mod threads;
+mod worker;
+
+pgrx::pg_module_magic!();

@@ -1,0 +1,94 @@
+//! Reading a source through a cursor, with the caller's rights and in the caller's transaction.
+
+use psi_engine::source::{Identifier, Source, classify};
+use psi_engine::{Batch, Input, Result, Values, error};
+
+use crate::api::rows::Rows;
+use crate::api::session::with_settings;
+use crate::api::spi::{Cursor, describe};
+use crate::api::value::Converter;
+
+const BATCH_ROWS: usize = 2048;
+
+/// Rows that are kept whole may be wide.
+const WHOLE_BATCH_ROWS: usize = 256;
+
+/// With these, the text of a value is the same in every session, and the same as DuckDB's.
+const CANONICAL: [(&std::ffi::CStr, &std::ffi::CStr); 3] =
+    [(c"DateStyle", c"ISO"), (c"IntervalStyle", c"postgres"), (c"extra_float_digits", c"1")];
+
+pub struct Reader {
+    cursor: Cursor,
+    /// For each column of the input, its position in the cursor.
+    columns: Vec<(usize, Converter)>,
+    /// Whether the cursor's last column is the whole row.
+    whole_rows: bool,
+}
+
+impl Reader {
+    pub fn open(input: &Input, whole_rows: bool) -> Result<Self> {
+        let text = input.source.trim();
+        let relation = match classify(text) {
+            Source::Query => None,
+            Source::Call => Some(text.to_owned()),
+            Source::Name(parts) => Some(parts.iter().map(folded).collect::<Vec<_>>().join(".")),
+            Source::Other => Some(quoted(text)),
+        };
+        let all = relation.as_ref().map_or(text.to_owned(), |relation| format!("SELECT * FROM {relation}"));
+        let available = describe(&all)?;
+        let positions = input.columns.iter().map(|column| find(&available, &column.name));
+        let mut positions = positions.collect::<Result<Vec<_>>>()?;
+        // Of a table, only the columns needed: the caller may have rights on no others.
+        let sql = relation.map_or(all, |relation| {
+            let mut list: Vec<_> =
+                positions.iter().map(|&at| format!("t.{}", quoted(&available[at]))).collect();
+            positions = (0..list.len()).collect();
+            list.extend(whole_rows.then(|| "(t.*)::record".to_owned()));
+            format!("SELECT {} FROM {relation} AS t", list.join(", "))
+        });
+        let cursor = Cursor::open(&sql)?;
+        let columns = positions.into_iter().zip(&input.columns);
+        let columns =
+            columns.map(|(at, column)| (at, Converter::new(cursor.type_of(at), column.as_text))).collect();
+        Ok(Self { cursor, columns, whole_rows })
+    }
+
+    /// The next rows, which are also added to `kept` if they are read whole.
+    pub fn next(&mut self, kept: Option<&mut Rows>) -> Option<Batch> {
+        let kept = kept.filter(|_| self.whole_rows);
+        self.cursor.fetch(if self.whole_rows { WHOLE_BATCH_ROWS } else { BATCH_ROWS }, |fetched| {
+            if let Some(kept) = kept {
+                fetched.column(self.columns.len()).flatten().for_each(|row| kept.push_composite(row));
+            }
+            let columns = self.columns.iter_mut().map(|(at, converter)| {
+                let (mut values, canonical) = (Values::default(), converter.depends_on_settings());
+                with_settings(if canonical { &CANONICAL } else { &[] }, || {
+                    fetched.column(*at).for_each(|value| converter.push(value, &mut values))
+                });
+                (converter.ty, values)
+            });
+            Batch { columns: columns.collect() }
+        })
+    }
+
+    pub fn close(self) {
+        self.cursor.close();
+    }
+}
+
+/// A name as it stands, or else in any case.
+fn find(available: &[String], name: &str) -> Result<usize> {
+    let exact = available.iter().position(|column| column == name);
+    let lower = name.to_lowercase();
+    exact.or_else(|| available.iter().position(|column| column.to_lowercase() == lower)).ok_or_else(|| {
+        error!(NotFound, "the source has no column \"{name}\"; its columns are {}", available.join(", "))
+    })
+}
+
+fn folded(part: &Identifier) -> String {
+    quoted(&if part.quoted { part.name.clone() } else { part.name.to_ascii_lowercase() })
+}
+
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -1,0 +1,97 @@
+//! The background worker that serves one database. Its main thread runs the serving threads' errands.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use psi_engine::{Cancel, Database, Relay, Result, Server, Url};
+
+use crate::api::{process, session};
+use crate::server::{Desk, Order};
+use crate::settings;
+use crate::store::Tables;
+use crate::threads::Threaded;
+
+/// A worker whose database was dropped would otherwise be restarted for ever.
+const MAX_ATTEMPTS: usize = 5;
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Whether the postmaster is to start the worker again.
+pub enum Exit {
+    ForGood,
+    Restart,
+}
+
+/// `database` is `None` for the worker that starts at boot.
+pub fn run(database: Option<u32>) -> Result<Exit> {
+    let mut boot_order = None;
+    match (database, settings::boot()) {
+        (Some(database), _) => {
+            let desk = Desk::of(database)?;
+            if !desk.has_order() || desk.count_attempt() > MAX_ATTEMPTS {
+                return Ok(Exit::ForGood);
+            }
+            process::connect_worker(process::Target::Id(database));
+            desk.forget_attempts();
+        }
+        (None, Some((name, address))) => {
+            process::connect_worker(process::Target::Name(&name));
+            boot_order =
+                Some(Order::new(&Url::parse(&address)?, session::transaction(|| Ok(settings::current()))?));
+        }
+        (None, None) => return Ok(Exit::ForGood),
+    }
+    let desk = Desk::of(session::database_id())?;
+    // A session that only looks whether a worker lives holds the lock for a moment.
+    let attempts = (0..20).map(|_| {
+        desk.try_lock("worker").inspect(|lock| std::thread::sleep(POLL / 10 * lock.is_none().into()))
+    });
+    let Some(_alive) = attempts.filter_map(Result::transpose).next().transpose()? else {
+        return Ok(Exit::ForGood);
+    };
+    let awaited = boot_order.is_none();
+    let Some(order) = boot_order.or_else(|| desk.order()) else { return Ok(Exit::ForGood) };
+    serve(&desk, order, awaited)
+}
+
+fn serve(desk: &Desk, mut order: Order, awaited: bool) -> Result<Exit> {
+    let ((deliver, errands), cancel) = (mpsc::channel(), Cancel::default());
+    let store = Arc::new(Relay::new(cancel.clone(), move |errand| _ = deliver.send(errand)));
+    let (db, address) =
+        (Database { store, settings: order.settings() }, order.url.as_ref().unwrap_or(&order.address));
+    let address = Url::parse(address)?;
+    let serving = match Threaded::start(|| Ok(Serving { cancel, server: psi_engine::serve(db, &address)? })) {
+        Ok(serving) => serving,
+        Err(error) if awaited && order.url.is_none() => {
+            order.failure = Some((error.code(), error.message().to_owned()));
+            return desk.put(&order).map(|()| Exit::ForGood);
+        }
+        Err(error) => return Err(error),
+    };
+    let url = serving.with(|serving| serving.server.url().to_string());
+    pgrx::log!("pg_psi is serving at {url}");
+    if order.url.replace(url).is_none() {
+        desk.put(&order)?;
+    }
+    while desk.has_order() {
+        if !process::worker_may_continue() {
+            return Ok(Exit::Restart);
+        }
+        if let Ok(errand) = errands.recv_timeout(POLL) {
+            errand(&Tables::Alone);
+        }
+    }
+    Ok(Exit::ForGood)
+}
+
+struct Serving {
+    cancel: Cancel,
+    server: Server,
+}
+
+impl Drop for Serving {
+    /// The server waits for its calls, and they must not wait for errands that nobody will run.
+    fn drop(&mut self) {
+        self.cancel.cancel();
+    }
+}
