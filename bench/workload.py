@@ -9,7 +9,7 @@ import duckdb
 
 from bench.measure import BenchError, Sample, cheapest
 from bench.peers import Phases, openmined, secretflow
-from tests.harness import DuckDbParty, Pair, literal
+from tests.harness import ENGINES, DuckDbParty, Pair, Party, literal
 
 PUBLISHER_KEYS = 1 << 20
 QUERIER_KEYS = 11_041
@@ -79,7 +79,20 @@ class Workload:
 
     @cached_property
     def pair(self) -> Pair:
-        parties = DuckDbParty(self.folder / "bigco"), DuckDbParty(self.folder / "acme")
+        return self.start_pair(DuckDbParty, "files")
+
+    @cached_property
+    def table_pairs(self) -> dict[str, Pair]:
+        """A pair on each engine, with the files loaded as the tables `customers` and `leads`."""
+        pairs = {name: self.start_pair(engine, name) for name, engine in ENGINES.items()}
+        for pair in pairs.values():
+            for party, path in zip((pair.publisher, pair.querier), self.files, strict=True):
+                party.sql(f"CREATE TABLE {path.stem} (email text)")
+                party.load_csv(path.stem, path)
+        return pairs
+
+    def start_pair(self, engine: type[Party], name: str) -> Pair:
+        parties = engine(self.folder / name / "bigco"), engine(self.folder / name / "acme")
         for party in parties:
             self._open.callback(party.close)
             party.open()

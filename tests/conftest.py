@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.harness import ENGINES, DuckDbParty, Pair
+from tests.harness import ENGINES, DuckDbParty, Pair, PostgresParty
 
 
 @pytest.fixture
@@ -41,6 +41,12 @@ def published(pair):
 def duckdb_pair(start):
     """Like `published`, for what only DuckDB has."""
     return with_tables(Pair(start("bigco"), start("acme")))
+
+
+@pytest.fixture
+def postgres_pair(start):
+    """Like `published`, for what only PostgreSQL has."""
+    return with_tables(Pair(start("bigco", PostgresParty), start("acme", PostgresParty)))
 
 
 def with_tables(pair):

@@ -25,7 +25,7 @@ def test_a_partner_that_stalls(large, moment):
     with Proxy(large.port, "stall", MOMENTS[moment]) as proxy:
         large.route(proxy.port)
         began = time.monotonic()
-        with fails("network", "psi_timeout"):
+        with fails("network", "psi[._]timeout"):
             large.count()
         assert proxy.faulted.is_set()
         assert time.monotonic() - began < 20

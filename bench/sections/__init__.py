@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.measure import Row
-from bench.sections import filter_size, join, kernel, publish
+from bench.sections import filter_size, join, kernel, postgres, publish
 from bench.workload import Workload
 
 SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
@@ -11,4 +11,5 @@ SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
     "publish": publish.measure,
     "join": join.measure,
     "filter": filter_size.measure,
+    "postgres": postgres.measure,
 }

@@ -67,6 +67,9 @@ class DuckDbParty(Party):
     def rows_of(self, table: str) -> str:
         return literal(table)
 
+    def load_csv(self, table: str, path: Path) -> None:
+        self.sql(f"COPY {table} FROM {literal(path)} (FORMAT csv, HEADER)")
+
     def cpu_seconds(self) -> float:
         return float(self._ask("cpu_seconds").result().rows[0][0])
 

@@ -64,6 +64,10 @@ class Party(ABC):
         """How `table` is written as the source of `psi.join`."""
 
     @abstractmethod
+    def load_csv(self, table: str, path: Path) -> None:
+        """Add the rows of a file with a header to a table."""
+
+    @abstractmethod
     def cpu_seconds(self) -> float:
         """User and system time so far, over all threads."""
 

@@ -130,6 +130,10 @@ class PostgresParty(Party):
     def rows_of(self, table: str) -> str:
         return f"NULL::{table}"
 
+    def load_csv(self, table: str, path: Path) -> None:
+        self.client("psql", "-qc", f"\\copy {table} FROM {literal(path)} (FORMAT csv, HEADER)")
+        self.sql(f"VACUUM ANALYZE {table}")
+
     def cpu_seconds(self) -> float:
         """Of the whole cluster: its live processes to the nanosecond, and ended ones in ticks."""
         assert self._server

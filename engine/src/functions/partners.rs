@@ -1,16 +1,14 @@
 //! Who we are, whom we know, and whether we listen.
 
-use std::time::Duration;
-
 use psi_connectors::{Identity, Url};
 use psi_core::error::printable;
 use psi_core::policy::Terms;
 use psi_core::{Result, ensure, error};
 
 use crate::job::Work;
+use crate::query;
 use crate::records::Partner;
 use crate::values::Moment;
-use crate::{Database, query};
 
 pub fn identity(work: &mut Work) -> Result<()> {
     work.emit(&[&work.db.keypair()?.identity()])
@@ -23,19 +21,6 @@ pub fn add(work: &mut Work) -> Result<()> {
     let url = call.text("url").map(Url::parse).transpose()?.map(|url| url.to_string());
     // Made now, so that a query never has to write: it may run on a standby.
     db.keypair()?;
-    lock_partners(db)?;
-    for (other, partner) in db.list::<Partner>()? {
-        let shared = identities.iter().flatten().any(|identity| partner.identities.contains(identity));
-        ensure!(
-            other == name || !shared,
-            AlreadyExists,
-            "that identity already belongs to partner '{other}'"
-        );
-    }
-    if db.get::<Partner>(&name)?.is_none() {
-        // A grant that raced with the dropping of a namesake must not pass to this partner.
-        db.remove_where::<Terms>(|(_, partner)| partner == name)?;
-    }
     let partner = db.update(&name, |old: Option<Partner>| {
         let (old_identities, old_url) = old.map(|old| (old.identities, old.url)).unzip();
         let missing = || error!(BadArgument, "a new partner needs its identity, as its psi.identity() shows");
@@ -50,9 +35,11 @@ pub fn drop(work: &mut Work) -> Result<()> {
     if !work.call.flag("if_exists")? {
         work.db.partner(&name)?;
     }
-    lock_partners(&work.db)?;
+
     work.db.remove_where::<Terms>(|(_, partner)| partner == name)?;
     let partner = work.db.remove::<Partner>(&name)?;
+    // Again, so that a grant that raced with this call does not pass to a later namesake.
+    work.db.remove_where::<Terms>(|(_, partner)| partner == name)?;
     partner.map_or(Ok(()), |partner| emit(work, &name, &partner))
 }
 
@@ -92,18 +79,6 @@ pub fn offers(work: &mut Work) -> Result<()> {
 
 pub fn emit(work: &mut Work, name: &str, partner: &Partner) -> Result<()> {
     work.emit(&[&name, &partner.identity_list(), &partner.url])
-}
-
-/// Partners change one at a time, so that no identity ends up with two names.
-fn lock_partners(db: &Database) -> Result<()> {
-    for _ in 0..40 {
-        // No dataset can have this name.
-        if db.store.try_lock(".partners")? {
-            return Ok(());
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    Err(error!(NotReady, "another call is changing the partners; wait for it to end"))
 }
 
 fn identities(list: &str) -> Result<Vec<Identity>> {

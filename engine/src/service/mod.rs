@@ -61,7 +61,7 @@ impl Service for Gate {
     }
 
     fn knows(&self, peer: Identity) -> bool {
-        matches!(self.partner_of(peer), Ok(Some(_)))
+        self.names_of(peer).is_ok_and(|names| !names.is_empty())
     }
 
     fn offers(
@@ -77,7 +77,7 @@ impl Service for Gate {
                 granted.allows(operation)?;
                 Ok(vec![self.offer(granted)?])
             }),
-            None => self.all_offers(&partner),
+            None => self.all_offers(peer),
         };
         if offers.is_ok() { offers } else { self.close(entry, offers) }
     }
@@ -112,7 +112,11 @@ impl Gate {
         dataset: Option<&str>,
     ) -> Result<(Entry, String)> {
         let mut entry = Entry::new(&self.db.settings, "publisher", query_id, operation, dataset);
-        entry.partner = self.partner_of(peer)?;
+        let names = self.names_of(peer)?;
+        let holds = |name: &&String| {
+            dataset.is_some_and(|dataset| matches!(self.find_grant(name, dataset), Ok(Some(_))))
+        };
+        entry.partner = names.iter().find(holds).or(names.first()).cloned();
         if let Some(partner) = entry.partner.clone() {
             return Ok((entry, partner));
         }
@@ -123,9 +127,10 @@ impl Gate {
         if self.audits_stranger() { self.close(entry, refusal) } else { refusal }
     }
 
-    fn partner_of(&self, peer: Identity) -> Result<Option<String>> {
-        let mut partners = self.db.list::<Partner>()?.into_iter();
-        Ok(partners.find(|(_, known)| known.identities.contains(&peer)).map(|(name, _)| name))
+    /// One identity may have been added under several names, each with its own grants.
+    fn names_of(&self, peer: Identity) -> Result<Vec<String>> {
+        let partners = self.db.list::<Partner>()?.into_iter();
+        Ok(partners.filter(|(_, known)| known.identities.contains(&peer)).map(|(name, _)| name).collect())
     }
 
     fn audits_stranger(&self) -> bool {
@@ -159,10 +164,13 @@ impl Gate {
         }))
     }
 
-    fn all_offers(&self, partner: &str) -> Result<Vec<Offer>> {
-        let grants = self.db.list::<Terms>()?;
-        let names = grants.iter().map(|(key, _)| grant_parties(key)).filter(|(_, holder)| *holder == partner);
-        let granted = names.filter_map(|(name, _)| self.find_grant(partner, name).transpose());
+    fn all_offers(&self, peer: Identity) -> Result<Vec<Offer>> {
+        let (grants, names) = (self.db.list::<Terms>()?, self.names_of(peer)?);
+        let mut held: Vec<_> = grants.iter().map(|(key, _)| grant_parties(key)).collect();
+        held.retain(|(_, holder)| names.iter().any(|name| name == holder));
+        held.dedup_by_key(|(dataset, _)| *dataset);
+        let granted =
+            held.into_iter().filter_map(|(dataset, holder)| self.find_grant(holder, dataset).transpose());
         granted.map(|granted| self.offer(granted?)).collect()
     }
 
@@ -231,7 +239,7 @@ impl Gate {
         progress.stage("answering", Some(query.keys));
         let room = Room::new(settings, &self.cancel).shared_by(SORTING_QUERIES);
         let still_granted = || {
-            let known = self.partner_of(peer)?.is_some_and(|name| name == partner);
+            let known = self.names_of(peer)?.iter().any(|name| name == partner);
             ensure!(known, UnknownIdentity, "the identity {peer} was dropped during the query");
             let same_key =
                 self.granted(partner, &query.dataset)?.dataset.description.epoch == dataset.description.epoch;

@@ -1,0 +1,145 @@
+"""The background worker, signals, and moving a database to another cluster."""
+
+import shutil
+import socket
+import time
+
+import pytest
+
+from tests.harness import Pair, PostgresError, PostgresParty, SqlError, fails
+from tests.harness.party import call_sql
+from tests.harness.postgres_install import hand_over
+
+SLOW = {"PSI_KERNEL": "portable"}
+MANY = "SELECT n || '@example.com' AS email FROM generate_series(1, 1000000) g(n)"
+WORKER = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'pg_psi server'"
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return value
+
+
+def answers(pair):
+    try:
+        return pair.count() == 100
+    except SqlError as error:
+        if "cause: network" not in str(error):
+            raise
+        return False
+
+
+@pytest.mark.parametrize("how", ["statement_timeout", "pg_cancel_backend", "pg_terminate_backend"])
+def test_work_stops_within_a_second(start, how):
+    party = start("org", PostgresParty, env=SLOW)
+    party.call("identity")
+    [(pid,)] = party.sql("SELECT pg_backend_pid()", "busy")
+    if how == "statement_timeout":
+        party.sql("SET statement_timeout = '3s'", "busy")
+    due = time.monotonic() + 3
+    statement = party.submit(call_sql("publish", "d", MANY, key="email", kind="email"), "busy")
+    if how != "statement_timeout":
+        until(lambda: party.sql("SELECT 1 FROM psi.progress WHERE stage = 'masking'"))
+        due = time.monotonic()
+        party.sql(f"SELECT {how}({pid})")
+    with pytest.raises(PostgresError, match=r"canceling|terminating"):
+        statement.result()
+    until(lambda: not party.sql("SELECT 1 FROM psi.progress"))
+    assert time.monotonic() - due < 1
+    assert party.sql("SELECT * FROM psi.datasets") == []
+
+
+def test_a_terminated_query_is_audited(postgres_pair):
+    querier = postgres_pair.querier
+    [(pid,)] = querier.sql("SELECT pg_backend_pid()", "busy")
+    endless = MANY.replace("1000000", "1000000000")
+    statement = querier.submit(call_sql("count", "bigco.customers", endless, key="email"), "busy")
+    until(lambda: querier.sql("SELECT 1 FROM psi.progress WHERE done > 0"))
+    querier.sql(f"SELECT pg_terminate_backend({pid})")
+    with pytest.raises(PostgresError):
+        statement.result()
+    assert until(lambda: querier.sql("SELECT outcome FROM psi.audit")) == [("cancelled",)]
+
+
+@pytest.mark.parametrize("how", ["pg_terminate_backend", "pg_cancel_backend"])
+def test_a_worker_that_is_ended_comes_back_on_its_port(postgres_pair, how):
+    publisher = postgres_pair.publisher
+    pid = publisher.value(WORKER)
+    publisher.sql(f"SELECT {how}({pid})")
+    until(lambda: answers(postgres_pair))
+    if how == "pg_terminate_backend":
+        until(lambda: publisher.sql(WORKER) not in ([], [(pid,)]) and answers(postgres_pair))
+    assert publisher.call("stop")["url"] == postgres_pair.url
+    until(lambda: not publisher.sql(WORKER))
+
+
+def test_a_fast_shutdown_is_prompt_while_partners_are_connected(start):
+    pair = Pair(start("bigco", PostgresParty, env=SLOW), start("acme"))
+    pair.publish("SELECT 'a@b.c' AS email")
+    query = pair.querier.submit(call_sql("count", "bigco.customers", MANY, key="email"))
+    with socket.create_connection(("127.0.0.1", pair.port)):
+        until(lambda: pair.publisher.sql("SELECT 1 FROM psi.progress WHERE done > 0"))
+        began = time.monotonic()
+        pair.publisher.close()
+        assert time.monotonic() - began < 3
+    with fails("network", "bigco"):
+        query.result()
+
+
+def test_serving_from_boot(postgres_pair):
+    publisher = postgres_pair.publisher
+    publisher.close()
+    publisher.config |= {
+        "shared_preload_libraries": "pg_psi",
+        "pg_psi.database": "org",
+        "pg_psi.listen_address": f"127.0.0.1:{postgres_pair.port}",
+        "default_transaction_isolation": "serializable",
+    }
+    publisher.open()
+    until(lambda: answers(postgres_pair))
+    assert publisher.call("serve", postgres_pair.url)["url"] == postgres_pair.url
+    assert publisher.call("stop")["url"] == postgres_pair.url
+    with fails("network", "bigco"):
+        postgres_pair.count()
+
+
+def test_each_database_is_its_own_party(postgres_pair):
+    publisher = postgres_pair.publisher
+    publisher.sql("CREATE DATABASE other")
+    publisher.database = "other"
+    publisher.sql("CREATE EXTENSION pg_psi", "other")
+    assert publisher.sql("SELECT * FROM psi.identity()", "other") != [(publisher.identity,)]
+    assert publisher.sql("SELECT * FROM psi.datasets", "other") == []
+    publisher.sql("SELECT * FROM psi.serve('127.0.0.1:0')", "other")
+    assert len(publisher.sql(WORKER)) == 2
+    publisher.disconnect("other")
+    publisher.sql("DROP DATABASE other WITH (FORCE)")
+    assert postgres_pair.count() == 100
+
+
+def test_dump_and_restore(postgres_pair, start, tmp_path):
+    old, key = postgres_pair.publisher, "pg_psi/keys/org.key"
+    assert postgres_pair.count() == 100
+    views = ["identity()", "partners", "datasets", "grants"]
+    before = [old.sql(f"SELECT * FROM psi.{view}") for view in views]
+    old.client("pg_dump", "--file", tmp_path / "dump.sql")
+    old.close()
+    assert (old.data / key).stat().st_mode & 0o777 == 0o600
+    assert (old.data / key).read_text().split()[-1] not in (tmp_path / "dump.sql").read_text()
+
+    new = postgres_pair.publisher = start("new", PostgresParty, extension=False)
+    new.client("psql", "--quiet", "--set=ON_ERROR_STOP=1", "--file", tmp_path / "dump.sql")
+    with fails("local", f"{new.data / key} is missing"):
+        new.call("serve", postgres_pair.url)
+    shutil.copytree((old.data / key).parent, (new.data / key).parent)
+    for path in (new.data / "pg_psi").glob("**/*"):
+        hand_over(path)
+    hand_over(new.data / "pg_psi")
+
+    assert [new.sql(f"SELECT * FROM psi.{view}") for view in views] == before
+    new.call("serve", postgres_pair.url)
+    assert postgres_pair.count() == 100
+    assert postgres_pair.keys_left() == 10_000_000 - 400

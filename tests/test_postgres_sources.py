@@ -1,0 +1,123 @@
+"""Tables, types, encodings and transactions as only PostgreSQL has them."""
+
+import pytest
+
+from tests.harness import DuckDbParty, Pair, PostgresError, PostgresParty, fails
+from tests.harness.party import call_sql
+
+
+def test_odd_identifiers(postgres_pair):
+    table, key = '"Odd ""schema"""."t; --"', 'Work "E-Mail"'
+    postgres_pair.querier.sql(
+        'CREATE SCHEMA "Odd ""schema""";'
+        f'CREATE TABLE {table} AS SELECT n AS t, email AS "Work ""E-Mail""" FROM leads;'
+        'CREATE VIEW "order" AS TABLE leads'
+    )
+    assert postgres_pair.count(table, key=key) == postgres_pair.count("ORDER", key="EMAIL") == 100
+    assert sorted(postgres_pair.querier.sql(postgres_pair.join_sql(table, key=key))) == (
+        postgres_pair.join()
+    )
+
+
+def test_a_join_keeps_rows_of_any_shape(postgres_pair):
+    querier = postgres_pair.querier
+    querier.sql(
+        "CREATE TABLE wide (gone int, n int, email text, body text, tags text[]) "
+        "PARTITION BY RANGE (n); ALTER TABLE wide DROP gone;"
+        "CREATE TABLE part (tags text[], body text, email text, n int);"
+        "ALTER TABLE wide ATTACH PARTITION part DEFAULT;"
+        "INSERT INTO wide SELECT n, email, (SELECT string_agg(md5((n * i)::text), '') "
+        "FROM generate_series(1, 500) i), ARRAY['a', NULL] FROM leads;"
+        "ALTER TABLE wide ADD later int DEFAULT 7; SET work_mem = '64kB'"
+    )
+    assert postgres_pair.join("wide") == querier.sql("SELECT * FROM wide WHERE n < 1000 ORDER BY n")
+    with fails("call", "NULL::a_table"):
+        querier.sql("SELECT * FROM psi.join('bigco.customers', 'leads'::text, key := 'email')")
+
+
+def test_session_settings_change_no_key_and_ids_join_back(postgres_pair):
+    publisher, querier = postgres_pair.publisher, postgres_pair.querier
+    values = {
+        "day": "DATE '2026-03-04'",
+        "moment": "TIMESTAMPTZ '2026-03-04 05:06:07.5+00'",
+        "ratio": "0.1::float8 + 0.2::float8",
+        "host": "INET '10.0.0.1'",
+        "yes": "true",
+    }
+    querier.sql("SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata'")
+    querier.sql("SET extra_float_digits = -3")
+    for name, value in values.items():
+        publisher.sql(f"CREATE TABLE {name} AS SELECT {value} AS k")
+        querier.sql(f"CREATE TABLE {name} AS SELECT {value} AS k")
+        postgres_pair.publish(name, name, key="k", kind="exact")
+        match = f"psi.match('bigco.{name}', '{name}', key := 'k')"
+        assert querier.value(f"SELECT count(*) FROM {name} JOIN {match} ON id = k::text") == 1, name
+
+
+@pytest.mark.parametrize("other", [DuckDbParty, PostgresParty])
+def test_latin1_matches_utf8(start, other):
+    latin1, utf8 = start("latin1", PostgresParty, encoding="LATIN1"), start("utf8", other)
+    latin1.sql("CREATE TABLE städte AS SELECT unnest(ARRAY['Köln', 'Nîmes', 'Åre']) AS größe")
+    utf8.sql("CREATE TABLE städte AS SELECT unnest(ARRAY['Köln', 'Nîmes', '東京']) AS größe")
+    for sides in (latin1, utf8), (utf8, latin1):
+        pair = Pair(*sides)
+        pair.publish("städte", "städte", key="größe", kind="text")
+        match = "SELECT id FROM psi.match('bigco.städte', 'städte', key := 'größe') ORDER BY id"
+        assert pair.querier.sql(match) == [("Köln",), ("Nîmes",)]
+        if pair.publisher is latin1:
+            with fails("policy", "grant"):
+                pair.count("städte", "東京", "größe")
+    refused = "SELECT dataset FROM psi.audit WHERE outcome = 'refused'"
+    assert latin1.sql(refused) == [(r"\u{6771}\u{4eac}",)]
+
+
+def test_a_query_runs_in_a_read_only_transaction(postgres_pair):
+    postgres_pair.querier.sql("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY")
+    assert len(postgres_pair.join()) == 100
+    postgres_pair.querier.sql("ROLLBACK")
+    assert postgres_pair.querier.sql("SELECT outcome FROM psi.audit") == [("ok",)]
+    assert postgres_pair.keys_left() == 10_000_000 - 200
+
+
+def test_a_rollback_undoes_publishing(postgres_pair):
+    publisher = postgres_pair.publisher
+    state = "SELECT key, md5(record) FROM psi_private.records UNION ALL "
+    state += "SELECT digest, md5(blob) FROM psi_private.blobs ORDER BY 1, 2"
+    before = publisher.sql(state)
+    publisher.sql("BEGIN")
+    postgres_pair.publish(dataset="new")
+    postgres_pair.publish("SELECT 'a@b.c' AS email", replace=True)
+    publisher.sql("ROLLBACK")
+    assert publisher.sql(state) == before
+    assert postgres_pair.count() == 100
+
+
+def test_an_open_grant_stalls_no_partner(postgres_pair):
+    postgres_pair.publisher.sql("BEGIN")
+    postgres_pair.publisher.call("grant", "customers", "acme", max_keys=1)
+    assert postgres_pair.count() == 100
+    postgres_pair.publisher.call("unpublish", "customers")
+    with fails("network", "lock"):
+        postgres_pair.count()
+    postgres_pair.publisher.sql("ROLLBACK")
+    assert postgres_pair.count() == 100
+
+
+def test_errors_have_sqlstates_and_can_be_caught(postgres_pair):
+    querier = postgres_pair.querier
+    postgres_pair.publisher.call("grant", "customers", "acme", max_keys=1)
+    postgres_pair.querier.call("add_partner", "gone", "sha256:" + "0" * 64, url="127.0.0.1:1")
+    for remote, key, sqlstate in [
+        ("bigco", "email", "22023"),
+        ("bigco.customers", "nothing", "42704"),
+        ("bigco.customers", "n", "22000"),
+        ("bigco.other", "email", "42501"),
+        ("bigco.customers", "email", "53400"),
+        ("gone.customers", "email", "HV00N"),
+    ]:
+        sql = call_sql("count", remote, "leads", key=key)
+        with pytest.raises(PostgresError) as error:
+            querier.sql(sql)
+        assert error.value.sqlstate == sqlstate
+        caught = f"EXCEPTION WHEN SQLSTATE '{sqlstate}' THEN PERFORM psi.identity()"
+        querier.sql(f"DO $$BEGIN PERFORM FROM ({sql}) t; {caught}; END$$")
