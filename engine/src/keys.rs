@@ -33,7 +33,7 @@ impl KeyReader {
     pub fn read(&mut self, batch: &Batch) -> Result<Vec<Option<Item>>> {
         let read = |scratch: &mut String, row| {
             let (ty, value) = batch.get(0, row);
-            self.kind.read(ty, value, scratch)
+            self.kind.read(ty, value, None, scratch)
         };
         let readings: Vec<_> =
             (0..batch.rows()).into_par_iter().with_min_len(128).map_init(String::new, read).collect();

@@ -2,8 +2,10 @@
 
 mod email;
 mod kind;
+mod region;
 
 pub use kind::{Canonical, Invalid, Kind};
+pub use region::Region;
 
 use crate::value::Type;
 use crate::{Digest, Result};
@@ -21,7 +23,13 @@ pub enum Reading {
 
 impl Kind {
     /// Normalises and hashes one value. `scratch` only saves an allocation.
-    pub fn read(&self, ty: Type, raw: Option<&[u8]>, scratch: &mut String) -> Result<Reading> {
+    pub fn read(
+        &self,
+        ty: Type,
+        raw: Option<&[u8]>,
+        _region: Option<Region>,
+        scratch: &mut String,
+    ) -> Result<Reading> {
         let Some(raw) = raw else { return Ok(Reading::Empty) };
         let Some(value) = ty.canonical(raw)? else { return Ok(Reading::Invalid("not a finite number")) };
         Ok(match self.normalize(ty, &value, scratch) {
@@ -31,6 +39,18 @@ impl Kind {
             Err(reason) => Reading::Invalid(reason),
         })
     }
+
+    /// The canonical form for people to read; `None` if the value is empty or invalid.
+    pub fn readable(&self, ty: Type, raw: &[u8], _region: Option<Region>) -> Result<Option<String>> {
+        let Some(value) = ty.canonical(raw)? else { return Ok(None) };
+        Ok(match self.normalize(ty, &value, &mut String::new()) {
+            Ok(Canonical::Plain([])) | Err(_) => None,
+            Ok(Canonical::Plain(bytes)) => {
+                Some(std::str::from_utf8(bytes).map_or_else(|_| hex::encode(bytes), str::to_owned))
+            }
+            Ok(Canonical::Hashed(digest)) => Some(digest.to_string()),
+        })
+    }
 }
 
 #[cfg(test)]
@@ -38,7 +58,7 @@ mod tests {
     use super::*;
 
     fn read(kind: &str, text: &str) -> Reading {
-        Kind::named(kind).unwrap().read(Type::Text, Some(text.as_bytes()), &mut String::new()).unwrap()
+        Kind::named(kind).unwrap().read(Type::Text, Some(text.as_bytes()), None, &mut String::new()).unwrap()
     }
 
     #[test]
