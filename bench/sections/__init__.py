@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.measure import Row
-from bench.sections import filter_size, join, kernel, postgres, publish
+from bench.sections import filter_size, join, kernel, kinds, postgres, publish
 from bench.workload import Workload
 
 SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
@@ -12,4 +12,5 @@ SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
     "join": join.measure,
     "filter": filter_size.measure,
     "postgres": postgres.measure,
+    "kinds": kinds.measure,
 }

@@ -6,3 +6,5 @@ pub const OPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x00-ristretto255-SHA
 pub const FINGERPRINT: &[u8] = b"psi/1/fingerprint";
 pub const OPRF_KEY: &[u8] = b"psi/1/oprf-key";
 pub const BLINDS: &[u8] = b"psi/1/blinds";
+pub const KEY: &[u8] = b"psi/1/key";
+pub const RECORD_KEY: &[u8] = b"psi/1/record-key";

@@ -15,7 +15,9 @@ mod labels;
 pub mod manifest;
 pub mod policy;
 pub mod protocol;
+pub mod scheme;
 pub mod secret;
+pub mod share;
 pub mod value;
 
 pub use cancel::Cancel;

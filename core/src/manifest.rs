@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::filter::{Layout, MAX_PART_BITS, MAX_PART_BYTES};
 use crate::ipc::{self, Metadata};
 use crate::protocol::Reveal;
+use crate::share::Records;
 use crate::{Digest, Result, ensure, error};
 
 /// Everything public about a dataset version. Each of its blobs carries this as schema metadata.
@@ -38,6 +39,9 @@ pub struct Parameters {
     pub filter: String,
     pub fpr: f64,
     pub layout: Layout,
+    /// The names of the shared columns, and if there are any, the shape of their records.
+    pub share: Vec<String>,
+    pub records: Option<Records>,
     pub keys: u64,
     /// Microseconds since 1970, UTC.
     pub published_at: i64,
@@ -87,6 +91,10 @@ impl Manifest {
         &self.parts[index]
     }
 
+    pub fn records_part(&self, index: usize) -> &Part {
+        &self.parts[self.description.parameters.layout.parts() + index]
+    }
+
     pub fn total_bytes(&self) -> u64 {
         self.parts.iter().map(|part| part.bytes).sum()
     }
@@ -109,19 +117,24 @@ impl Manifest {
     }
 
     fn check(&self) -> Result<()> {
-        let Parameters { filter, layout, .. } = &self.description.parameters;
+        let parameters @ Parameters { filter, layout, share, records, .. } = &self.description.parameters;
         let filter = crate::filter::named(filter).map_err(|_| {
             error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension")
         })?;
         ensure!(
-            layout.part_bits <= MAX_PART_BITS && filter.accepts(layout),
+            layout.part_bits <= MAX_PART_BITS
+                && filter.accepts(layout)
+                && records.map_or(share.is_empty(), |records| records.is_possible() && !share.is_empty()),
             Malformed,
             "its layout is impossible"
         );
         let names = self.parts.iter().map(|part| part.name.clone());
-        ensure!(names.eq((0..layout.parts()).map(filter_part_name)), Malformed, "it lists the wrong parts");
+        ensure!(names.eq(parameters.part_names()), Malformed, "it lists the wrong parts");
         // What a querier is made to download stays in proportion to the keys that the publisher claims.
-        let fair = layout.capacity.saturating_mul(64).saturating_add(1 << 20);
+        let fair = layout
+            .capacity
+            .saturating_mul(64 + records.map_or(0, |records| records.entry_bytes() as u64))
+            .saturating_add(1 << 20);
         let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
         ensure!(small, Malformed, "it lists a part of more than {MAX_PART_BYTES} bytes");
         ensure!(self.total_bytes() <= fair, Malformed, "its parts are too large for the keys that it claims");
@@ -157,8 +170,13 @@ impl Part {
     }
 }
 
-pub fn filter_part_name(index: usize) -> String {
-    format!("filter-{index:05}")
+impl Parameters {
+    /// In the manifest's order.
+    pub fn part_names(&self) -> impl Iterator<Item = String> {
+        let records =
+            (0..self.records.map_or(0, |records| records.parts())).map(|index| format!("records-{index:05}"));
+        (0..self.layout.parts()).map(|index| format!("filter-{index:05}")).chain(records)
+    }
 }
 
 impl Description {

@@ -66,7 +66,10 @@ impl Key {
 
     /// Encrypts under a fresh nonce. `context` must be given again to open the result.
     pub fn seal(&self, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
-        let nonce = aead::Nonce::generate();
+        self.seal_with(Nonce::random(), context, message)
+    }
+
+    pub(crate) fn seal_with(&self, Nonce(nonce): Nonce, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
         let key = aead::Key::from_bytes(&*self.0).map_err(failed)?;
         let sealed = aead::encrypt(message, Some(context), &nonce, &key).map_err(failed)?;
         Ok([nonce.as_ref(), &sealed[..]].concat())
@@ -84,6 +87,15 @@ impl Key {
         let key = crypto_stream::Key::from_slice(&*self.0).map_err(failed)?;
         let nonce = chacha20::Nonce::from_bytes(index.to_le_bytes());
         chacha20::stream(len, &nonce, &key).map(Zeroizing::new).map_err(failed)
+    }
+}
+
+/// Used up by one sealing. No caller chooses its bytes.
+pub struct Nonce(aead::Nonce);
+
+impl Nonce {
+    pub fn random() -> Self {
+        Self(aead::Nonce::generate())
     }
 }
 

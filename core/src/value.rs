@@ -35,6 +35,23 @@ impl Type {
             Type::Instant => Some(instant(text()).map_or(raw.into(), |utc| utc.into_bytes().into())),
         })
     }
+
+    /// The value as JSON on one line. A number keeps every digit, and what JSON has no type for is a string.
+    pub fn json(self, raw: &[u8]) -> String {
+        let text = String::from_utf8_lossy(raw);
+        let string = |text: &str| serde_json::Value::from(text).to_string();
+        let is_json = |text: &str| serde_json::from_str::<&serde_json::value::RawValue>(text).is_ok();
+        match self {
+            Type::Bytes => string(&format!("\\x{}", hex::encode(raw))),
+            Type::Instant => string(&instant(&text).unwrap_or(text.into_owned())),
+            Type::Number if text.starts_with('.') || text.starts_with("-.") => text.replacen('.', "0.", 1),
+            Type::Text => string(&text),
+            _ if is_json(&text) => text.replace('\n', " "),
+            Type::Json => string(&text),
+            _ if text.to_lowercase().contains("nan") => string("NaN"),
+            _ => string(if text.starts_with('-') { "-Infinity" } else { "Infinity" }),
+        }
+    }
 }
 
 fn owned_or_borrowed(text: Cow<'_, str>) -> Cow<'_, [u8]> {

@@ -11,7 +11,8 @@ use crate::{settings, sql};
 type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
 
 pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
-    let scalars: [(&str, &[Ty], Ty, Callback); 5] = [
+    let scalars: [(&str, &[Ty], Ty, Callback); 6] = [
+        ("psi_normalize", &[Ty::Text; 4], Ty::Text, normalize),
         ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
         ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
         ("psi_fed", &[Ty::BigInt; 2], Ty::BigInt, end_input),
@@ -58,6 +59,19 @@ fn write_sql(_: &Instance, snapshot: &Snapshot, input: &Chunk, output: &mut Outp
         );
         let call = Call::new(&text(0)?.unwrap_or_default(), arguments)?;
         Ok(Some(sql::statement(&call, &call.plan(&settings::database(snapshot)?)?)))
+    })
+}
+
+/// `psi_normalize(value, type, kind, region)`.
+fn normalize(_: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
+    let (values, types, kinds, regions) =
+        (input.texts(0)?, input.texts(1)?, input.texts(2)?, input.texts(3)?);
+    output.texts(|row| {
+        let (Some(value), Some(kind)) = (values.get(row), kinds.get(row)) else { return Ok(None) };
+        let (ty, region) =
+            (type_named(types.get(row).unwrap_or_default()), regions.get(row).map(String::from_utf8_lossy));
+        let value = if ty == Type::Bytes { &unescape(value) } else { value };
+        psi_engine::normalize(ty, value, &String::from_utf8_lossy(kind), region.as_deref())
     })
 }
 

@@ -11,6 +11,9 @@ use psi_engine::{Call, Input};
 use crate::callbacks::plan_id;
 use crate::source;
 
+pub const SCALARS: &str = "CREATE MACRO psi.main.normalize(value, kind, region := NULL) AS \
+                           psi_normalize(CAST(value AS VARCHAR), typeof(value), kind, region)";
+
 pub fn declaration(function: &Function) -> String {
     let (name, parameters) = (identifier(function.name), function.parameters.iter());
     if let (Returns::View(_), Ok(call)) = (function.returns, Call::new(function.name, Vec::new())) {

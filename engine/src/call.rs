@@ -35,6 +35,18 @@ pub struct InputColumn {
     pub as_text: bool,
 }
 
+impl Input {
+    pub(crate) fn new(source: &str, columns: Vec<InputColumn>) -> Self {
+        Self { source: source.to_owned(), columns }
+    }
+}
+
+impl InputColumn {
+    pub(crate) fn typed(name: String) -> Self {
+        Self { name, as_text: false }
+    }
+}
+
 impl Call {
     /// Arguments may be missing at the end, as from SQL that was declared by an earlier release.
     pub fn new(function: &str, mut arguments: Vec<Option<String>>) -> Result<Self> {

@@ -4,7 +4,7 @@
 
 use psi_core::Result;
 
-use crate::functions::{datasets, grants, partners, publish, queries, views};
+use crate::functions::{datasets, grants, partners, profile, publish, queries, views};
 use crate::job::Work;
 use crate::{Call, Database, Input};
 
@@ -73,7 +73,8 @@ const IF_EXISTS: Parameter = optional("if_exists", Boolean);
 /// The parameters of a query function, with its own in the middle.
 macro_rules! query_parameters {
     ($($own:expr),*) => {
-        &[required("remote"), required("source"), optional("key", Text), $($own,)* optional("protocol", Text)]
+        &[required("remote"), required("source"), optional("key", Text), $($own,)* optional("protocol", Text),
+            optional("region", Text), optional("max_invalid", Double)]
     };
 }
 
@@ -118,6 +119,11 @@ pub static FUNCTIONS: &[Function] = &[
             optional("filter", Text),
             optional("fpr", Double),
             optional("replace", Boolean),
+            optional("share", Text),
+            optional("max_share_bytes", BigInt),
+            optional("on_duplicate", Text),
+            optional("region", Text),
+            optional("max_invalid", Double),
         ],
         returns: Returns::Rows(PUBLISHED),
         plan: publish::plan,
@@ -164,6 +170,26 @@ pub static FUNCTIONS: &[Function] = &[
         plan: queries::plan,
         run: queries::count,
     },
+    Function {
+        name: "profile",
+        parameters: &[
+            required("source"),
+            optional("key", Text),
+            optional("kind", Text),
+            optional("region", Text),
+        ],
+        returns: Returns::Rows(&[
+            ("key", Text),
+            ("kind", Text),
+            ("status", Text),
+            ("reason", Text),
+            ("rows", BigInt),
+            ("distinct_keys", BigInt),
+            ("example", Text),
+        ]),
+        plan: queries::plan,
+        run: profile::profile,
+    },
     view("partners", PARTNER, views::partners),
     view(
         "datasets",
@@ -182,6 +208,7 @@ pub static FUNCTIONS: &[Function] = &[
             ("filter_bytes", BigInt),
             ("source", Text),
             ("key", Text),
+            ("share", Text),
             ("owner", Text),
         ],
         views::datasets,

@@ -14,6 +14,19 @@ pub fn alternatives(parameter: &str, text: &str) -> Result<Vec<Vec<String>>> {
     Ok(parsed)
 }
 
+/// Distinct names parted by commas.
+pub fn list(parameter: &str, text: &str) -> Result<Vec<String>> {
+    let mut parsed = alternatives(parameter, text)?;
+    let (names, shown) = (parsed.remove(0), printable(text, 80));
+    let distinct = names.iter().enumerate().all(|(at, name)| !names[..at].contains(name));
+    ensure!(
+        parsed.is_empty() && distinct,
+        BadArgument,
+        "{parameter} takes different columns parted by commas, not '{shown}'"
+    );
+    Ok(names)
+}
+
 pub fn single(parameter: &str, text: &str) -> Result<String> {
     let mut names = alternatives(parameter, text)?.concat();
     ensure!(names.len() == 1, BadArgument, "{parameter} takes one column, not '{}'", printable(text, 80));

@@ -1,77 +1,181 @@
 //! Reading a source's keys: normalising, counting what is skipped, and walking the distinct ones.
 
-use psi_core::key::{Invalid, Item, Kind, Reading};
-use psi_core::{Result, error};
+use std::collections::BTreeMap;
+
+use psi_core::key::{FREE_MAIL, Invalid, Item, Kind, Reading, Region};
+use psi_core::scheme::Scheme;
+use psi_core::value::Type;
+use psi_core::{Result, ensure, error};
 use rayon::prelude::*;
 
 use crate::spill::{Cursor, Sorted, field};
 use crate::{Batch, Call, InputColumn, columns};
 
-const DEFAULT_MAX_INVALID: f64 = 0.5;
+pub const DEFAULT_MAX_INVALID: f64 = 0.5;
 
-/// Reads the first column of each batch as keys of one kind.
+/// `psi.normalize`: a value's canonical form, or `None` if it is empty or invalid.
+pub fn normalize(ty: Type, value: &[u8], kind: &str, region: Option<&str>) -> Result<Option<String>> {
+    Kind::named(kind)?.readable(ty, value, region.map(Region::parse).transpose()?)
+}
+
+/// How one side reads its keys. The other side's columns and region are its own affair.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct KeyOptions {
+    pub key: String,
+    pub region: Option<String>,
+    pub max_invalid: f64,
+}
+
+impl KeyOptions {
+    pub fn of(call: &Call) -> Result<Self> {
+        call.text("region").map(Region::parse).transpose()?;
+        Ok(Self {
+            key: call.required("key")?.to_owned(),
+            region: call.text("region").map(str::to_owned),
+            max_invalid: call.number("max_invalid", 0.0..=1.0)?.unwrap_or(DEFAULT_MAX_INVALID),
+        })
+    }
+
+    /// The first columns of an input.
+    pub fn columns(&self) -> Result<Vec<InputColumn>> {
+        Ok(columns::alternatives("key", &self.key)?.concat().into_iter().map(InputColumn::typed).collect())
+    }
+}
+
 pub struct KeyReader {
-    column: String,
-    kind: &'static Kind,
+    scheme: Scheme,
+    region: Option<Region>,
+    max_invalid: f64,
+    /// The columns of each alternative.
+    pub tallies: Vec<Vec<Tally>>,
     pub rows: u64,
-    empty: u64,
-    invalid: u64,
-    first_invalid: Option<(Invalid, Vec<u8>)>,
+    /// Rows with no key in any alternative.
+    pub skipped: u64,
+}
+
+/// What one column's values turned out to be.
+pub struct Tally {
+    pub column: String,
+    pub kind: &'static Kind,
+    pub empty: u64,
+    /// How many for each reason, and the first of them.
+    pub invalid: BTreeMap<Invalid, (u64, Vec<u8>)>,
+}
+
+/// A key of a batch.
+pub struct Found {
+    pub item: Item,
+    /// Within the batch.
+    pub row: usize,
+    pub alternative: u8,
 }
 
 impl KeyReader {
-    pub fn columns(call: &Call) -> Result<Vec<InputColumn>> {
-        Ok(vec![InputColumn { name: columns::single("key", call.required("key")?)?, as_text: false }])
+    pub fn new(options: &KeyOptions, scheme: Scheme) -> Result<Self> {
+        let (names, key) = (columns::alternatives("key", &options.key)?, &options.key);
+        ensure!(
+            names.iter().map(Vec::len).eq(scheme.alternatives().iter().map(Vec::len)),
+            BadArgument,
+            "key := '{key}' does not fit the kind '{scheme}': name one column for each part, with the same commas \
+             and bars (a column of NULLs will do for an alternative that you lack)"
+        );
+        let tally = |(column, kind): (String, &&'static Kind)| Tally {
+            column,
+            kind,
+            empty: 0,
+            invalid: BTreeMap::new(),
+        };
+        let tallies = names
+            .into_iter()
+            .zip(scheme.alternatives())
+            .map(|(names, kinds)| names.into_iter().zip(kinds).map(tally).collect());
+        let (tallies, region) =
+            (tallies.collect(), options.region.as_deref().map(Region::parse).transpose()?);
+        Ok(Self { scheme, region, max_invalid: options.max_invalid, tallies, rows: 0, skipped: 0 })
     }
 
-    pub fn new(call: &Call, kind: &'static Kind) -> Result<Self> {
-        let column = columns::single("key", call.required("key")?)?;
-        Ok(Self { column, kind, rows: 0, empty: 0, invalid: 0, first_invalid: None })
+    /// How many of a batch's first columns are the key's.
+    pub fn width(&self) -> usize {
+        self.tallies.iter().map(Vec::len).sum()
     }
 
-    /// An item for each row, or `None` if it is skipped.
-    pub fn read(&mut self, batch: &Batch) -> Result<Vec<Option<Item>>> {
+    /// The batch's keys, in the order of its rows.
+    pub fn read(&mut self, batch: &Batch) -> Result<Vec<Found>> {
+        let tallies = self.tallies.iter_mut().flatten().enumerate();
+        let columns = tallies
+            .map(|(column, tally)| tally.read(batch, column, self.region))
+            .collect::<Result<Vec<_>>>()?;
+        let (mut found, mut parts) = (Vec::with_capacity(batch.rows()), Vec::new());
+        for row in 0..batch.rows() {
+            let (mut columns, before) = (columns.iter(), found.len());
+            for (alternative, tallies) in self.tallies.iter().enumerate() {
+                parts.clear();
+                parts.extend(columns.by_ref().take(tallies.len()).filter_map(|items| items[row]));
+                if parts.len() == tallies.len() {
+                    found.push(Found {
+                        item: self.scheme.item(alternative, &parts),
+                        row,
+                        alternative: alternative as u8,
+                    });
+                }
+            }
+            self.skipped += u64::from(found.len() == before);
+        }
+        self.rows += batch.rows() as u64;
+        Ok(found)
+    }
+
+    /// Fails if so many values of a column were invalid that it, or its kind, is probably the wrong one.
+    pub fn check(&self) -> Result<()> {
+        for Tally { column, kind, empty, invalid } in self.tallies.iter().flatten() {
+            // A free-mail address is well formed, and skipping it is what its kind is for.
+            let faults = invalid.iter().filter(|(reason, _)| **reason != FREE_MAIL);
+            let (count, given) =
+                (faults.clone().map(|(_, (count, _))| count).sum::<u64>(), self.rows - empty);
+            let Some((reason, (_, example))) = faults.max_by_key(|(_, (count, _))| *count) else { continue };
+            if count as f64 > self.max_invalid * given as f64 {
+                let kind = kind.name;
+                let error = error!(
+                    BadData,
+                    "{count} of the {given} non-empty values in column \"{column}\" are invalid for kind '{kind}' \
+                     (most often: {reason}); check the column with psi.profile, or raise max_invalid"
+                );
+                return Err(error.with_example(example));
+            }
+        }
+        Ok(())
+    }
+
+    /// An alternative's columns, as `matched_on` shows them.
+    pub fn names(&self) -> Vec<String> {
+        let names = |tallies: &Vec<Tally>| {
+            tallies.iter().map(|tally| &tally.column[..]).collect::<Vec<_>>().join(", ")
+        };
+        self.tallies.iter().map(names).collect()
+    }
+}
+
+impl Tally {
+    fn read(&mut self, batch: &Batch, column: usize, region: Option<Region>) -> Result<Vec<Option<Item>>> {
         let read = |scratch: &mut String, row| {
-            let (ty, value) = batch.get(0, row);
-            self.kind.read(ty, value, None, scratch)
+            let (ty, value) = batch.get(column, row);
+            self.kind.read(ty, value, region, scratch)
         };
         let readings: Vec<_> =
             (0..batch.rows()).into_par_iter().with_min_len(128).map_init(String::new, read).collect();
-        self.rows += readings.len() as u64;
-        let items = readings.into_iter().enumerate().map(|(row, reading)| {
-            match reading.map_err(|error| error.during(format_args!("column \"{}\"", self.column)))? {
-                Reading::Key(item) => return Ok(Some(item)),
+        let mut items = Vec::with_capacity(readings.len());
+        for (row, reading) in readings.into_iter().enumerate() {
+            let reading =
+                reading.map_err(|error| error.during(format_args!("column \"{}\"", self.column)))?;
+            let example = || (0, batch.get(column, row).1.unwrap_or_default().to_vec());
+            match reading {
+                Reading::Key(_) => {}
                 Reading::Empty => self.empty += 1,
-                Reading::Invalid(reason) => {
-                    self.invalid += 1;
-                    self.first_invalid
-                        .get_or_insert_with(|| (reason, batch.get(0, row).1.unwrap_or_default().to_vec()));
-                }
+                Reading::Invalid(reason) => self.invalid.entry(reason).or_insert_with(example).0 += 1,
             }
-            Ok(None)
-        });
-        items.collect()
-    }
-
-    pub fn skipped(&self) -> u64 {
-        self.empty + self.invalid
-    }
-
-    /// Fails if so many keys were invalid that the column or the kind is probably the wrong one.
-    pub fn check(&self) -> Result<()> {
-        let (Self { column, invalid, .. }, given) = (self, self.rows - self.empty);
-        match &self.first_invalid {
-            Some((reason, example)) if *invalid as f64 > DEFAULT_MAX_INVALID * given as f64 => {
-                let kind = self.kind.name;
-                let error = error!(
-                    BadData,
-                    "{invalid} of the {given} non-empty values in column \"{column}\" are invalid for kind '{kind}' \
-                     (the first: {reason}); check that this is the right column"
-                );
-                Err(error.with_example(example))
-            }
-            _ => Ok(()),
+            items.push(if let Reading::Key(item) = reading { Some(item) } else { None });
         }
+        Ok(items)
     }
 }
 

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod build;
 mod call;
 pub mod catalog;
 mod columns;
@@ -27,6 +28,7 @@ mod vault;
 pub use call::{Call, Input, InputColumn};
 pub use database::{Database, Home, Listener, Settings, parse_size};
 pub use job::{Job, Step};
+pub use keys::normalize;
 pub use psi_connectors::{Server, Url};
 pub use psi_core::value::Type;
 pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error};

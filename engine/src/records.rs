@@ -7,6 +7,7 @@ use psi_core::{Code, Digest, Result, ensure, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::build::Recipe;
 use crate::vault::Sealed;
 use crate::{Database, Table};
 
@@ -35,9 +36,7 @@ pub struct Dataset {
     pub description: Description,
     pub manifest: Digest,
     pub secret: Sealed,
-    pub owner: String,
-    pub source: String,
-    pub key: String,
+    pub recipe: Recipe,
     pub rows_read: u64,
     pub skipped: u64,
     pub filter_bytes: u64,

@@ -22,6 +22,12 @@ SELECT pg_catalog.pg_extension_config_dump('psi_private.blobs', '');
 REVOKE ALL ON SCHEMA psi_private FROM PUBLIC;
 REVOKE ALL ON psi_private.records, psi_private.blobs FROM PUBLIC;
 
+-- Not IMMUTABLE: a kind's rules may change with a release.
+CREATE FUNCTION psi."normalize"("value" anycompatible, "kind" pg_catalog.text, "region" pg_catalog.text DEFAULT NULL)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_normalize' LANGUAGE c STABLE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION psi."normalize" FROM PUBLIC;
+
 CREATE FUNCTION psi."identity"()
 RETURNS TABLE (
     "identity" pg_catalog.text)
@@ -88,7 +94,12 @@ CREATE FUNCTION psi."publish"(
     "protocol" pg_catalog.text DEFAULT NULL,
     "filter" pg_catalog.text DEFAULT NULL,
     "fpr" double precision DEFAULT NULL,
-    "replace" boolean DEFAULT NULL)
+    "replace" boolean DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "max_share_bytes" numeric DEFAULT NULL,
+    "on_duplicate" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "version" bigint,
@@ -147,7 +158,9 @@ CREATE FUNCTION psi."join"(
     "remote" pg_catalog.text,
     "source" anyelement,
     "key" pg_catalog.text DEFAULT NULL,
-    "protocol" pg_catalog.text DEFAULT NULL)
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
 RETURNS SETOF anyelement
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."join" FROM PUBLIC;
@@ -158,7 +171,9 @@ CREATE FUNCTION psi."match"(
     "key" pg_catalog.text DEFAULT NULL,
     "id" pg_catalog.text DEFAULT NULL,
     "all_rows" boolean DEFAULT NULL,
-    "protocol" pg_catalog.text DEFAULT NULL)
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
 RETURNS TABLE (
     "id" pg_catalog.text,
     "status" pg_catalog.text,
@@ -171,7 +186,9 @@ CREATE FUNCTION psi."count"(
     "remote" pg_catalog.text,
     "source" pg_catalog.text,
     "key" pg_catalog.text DEFAULT NULL,
-    "protocol" pg_catalog.text DEFAULT NULL)
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
 RETURNS TABLE (
     "matches" bigint,
     "keys" bigint,
@@ -179,6 +196,22 @@ RETURNS TABLE (
     "version" bigint)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."count" FROM PUBLIC;
+
+CREATE FUNCTION psi."profile"(
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "key" pg_catalog.text,
+    "kind" pg_catalog.text,
+    "status" pg_catalog.text,
+    "reason" pg_catalog.text,
+    "rows" bigint,
+    "distinct_keys" bigint,
+    "example" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."profile" FROM PUBLIC;
 
 CREATE FUNCTION psi_private."partners"()
 RETURNS TABLE (
@@ -204,6 +237,7 @@ RETURNS TABLE (
     "filter_bytes" bigint,
     "source" pg_catalog.text,
     "key" pg_catalog.text,
+    "share" pg_catalog.text,
     "owner" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."datasets" AS SELECT * FROM psi_private."datasets"();

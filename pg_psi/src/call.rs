@@ -5,6 +5,7 @@ use psi_engine::{Call, Database, Job, Result, Step, error};
 
 use crate::api::function::Invocation;
 use crate::api::rows::Rows;
+use crate::api::value::Value;
 use crate::settings;
 use crate::source::Reader;
 use crate::store::Tables;
@@ -50,4 +51,13 @@ pub fn run(invocation: &Invocation) -> Result<()> {
         kept.move_to(&mut result, |row| job.with(|job| job.selected(row)));
     }
     Ok(())
+}
+
+/// `psi.normalize(value, kind, region)`.
+pub fn normalize([value, kind, region]: [Option<Value>; 3]) -> Result<Option<String>> {
+    let (Some((ty, value)), Some((_, kind))) = (value.map(Value::read), kind.map(Value::read)) else {
+        return Ok(None);
+    };
+    let region = region.map(|region| String::from_utf8_lossy(&region.read().1).into_owned());
+    psi_engine::normalize(ty, &value, &String::from_utf8_lossy(&kind), region.as_deref())
 }

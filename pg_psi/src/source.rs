@@ -1,10 +1,10 @@
 //! Reading a source through a cursor, with the caller's rights and in the caller's transaction.
 
 use psi_engine::source::{Identifier, Source, classify};
-use psi_engine::{Batch, Input, Result, Values, error};
+use psi_engine::{Batch, Input, Result, error};
 
 use crate::api::rows::Rows;
-use crate::api::session::with_settings;
+
 use crate::api::spi::{Cursor, describe};
 use crate::api::value::Converter;
 
@@ -12,10 +12,6 @@ const BATCH_ROWS: usize = 2048;
 
 /// Rows that are kept whole may be wide.
 const WHOLE_BATCH_ROWS: usize = 256;
-
-/// With these, the text of a value is the same in every session, and the same as DuckDB's.
-const CANONICAL: [(&std::ffi::CStr, &std::ffi::CStr); 3] =
-    [(c"DateStyle", c"ISO"), (c"IntervalStyle", c"postgres"), (c"extra_float_digits", c"1")];
 
 pub struct Reader {
     cursor: Cursor,
@@ -60,13 +56,10 @@ impl Reader {
             if let Some(kept) = kept {
                 fetched.column(self.columns.len()).flatten().for_each(|row| kept.push_composite(row));
             }
-            let columns = self.columns.iter_mut().map(|(at, converter)| {
-                let (mut values, canonical) = (Values::default(), converter.depends_on_settings());
-                with_settings(if canonical { &CANONICAL } else { &[] }, || {
-                    fetched.column(*at).for_each(|value| converter.push(value, &mut values))
-                });
-                (converter.ty, values)
-            });
+            let columns = self
+                .columns
+                .iter_mut()
+                .map(|(at, converter)| (converter.ty, converter.convert(fetched.column(*at))));
             Batch { columns: columns.collect() }
         })
     }

@@ -41,8 +41,12 @@ impl Layout {
     }
 
     pub fn part_of(&self, fingerprint: Fingerprint) -> usize {
-        fingerprint.unbounded_shr(128 - u32::from(self.part_bits)) as usize
+        prefix(fingerprint, self.part_bits)
     }
+}
+
+pub(crate) fn prefix(fingerprint: Fingerprint, bits: u8) -> usize {
+    fingerprint.unbounded_shr(128 - u32::from(bits)) as usize
 }
 
 pub trait Filter: Sync {

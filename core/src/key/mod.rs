@@ -7,6 +7,8 @@ mod region;
 pub use kind::{Canonical, Invalid, Kind};
 pub use region::Region;
 
+pub const FREE_MAIL: Invalid = "free-mail provider";
+
 use crate::value::Type;
 use crate::{Digest, Result};
 

@@ -11,7 +11,7 @@ use crate::error::choose;
 use crate::filter::Fingerprint;
 use crate::key::Item;
 use crate::policy::Permit;
-use crate::secret::Secret;
+use crate::secret::{Key, Secret};
 use crate::{Digest, Result, labels};
 
 /// The most keys that one message may carry.
@@ -86,6 +86,11 @@ pub struct Tag([u8; 64]);
 
 impl Tag {
     const EMPTY: Tag = Tag([0; 64]);
+
+    /// What this key's shared record is sealed under.
+    pub fn record_key(&self) -> Key {
+        Key::new(Digest::of_all(&[labels::RECORD_KEY, &self.0]).0)
+    }
 
     pub fn fingerprint(&self) -> Fingerprint {
         let Digest(digest) = Digest::of_all(&[labels::FINGERPRINT, &self.0]);

@@ -3,6 +3,7 @@
 pub mod datasets;
 pub mod grants;
 pub mod partners;
+pub mod profile;
 pub mod publish;
 pub mod queries;
 pub mod views;

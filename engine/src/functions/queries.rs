@@ -1,11 +1,11 @@
 //! `join`, `match` and `count`: one query, and three ways to tell its answer.
 
-use psi_core::{Result, ensure};
+use psi_core::{Result, ensure, share};
 
 use crate::job::Work;
-use crate::keys::KeyReader;
+use crate::keys::KeyOptions;
 use crate::query::{self, Answer};
-use crate::spill::{Sorter, Spool};
+use crate::spill::{Sorted, Sorter, Spool, field};
 use crate::{Call, Database, Input, InputColumn, columns};
 
 /// In order of precedence, for an id whose rows differ.
@@ -14,34 +14,48 @@ const MATCHED: u8 = 0;
 const UNMATCHED: u8 = 1;
 const SKIPPED: u8 = 2;
 
-/// Ends an id in a record; UTF-8 has no such byte.
-const END_OF_ID: u8 = 0xff;
+/// Ends a text in a record; UTF-8 has no such byte.
+const END: u8 = 0xff;
 
 pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
-    Ok(vec![Input { source: call.required("source")?.to_owned(), columns: KeyReader::columns(call)? }])
+    Ok(vec![Input::new(call.required("source")?, KeyOptions::of(call)?.columns()?)])
 }
 
 /// The id follows the key's columns.
 pub fn plan_match(call: &Call, db: &Database) -> Result<Vec<Input>> {
     let mut inputs = plan(call, db)?;
-    let name = call
-        .text("id")
-        .map_or_else(|| Ok(inputs[0].columns[0].name.clone()), |id| columns::single("id", id))?;
-    inputs[0].columns.push(InputColumn { name, as_text: true });
+    let columns = &mut inputs[0].columns;
+    let name = match call.text("id") {
+        Some(id) => columns::single("id", id)?,
+        None => {
+            let one = columns.iter().all(|column| *column == columns[0]);
+            ensure!(
+                one,
+                BadArgument,
+                "with several key columns, psi.match needs id := the column that names a row"
+            );
+            columns[0].name.clone()
+        }
+    };
+    columns.push(InputColumn { name, as_text: true });
     Ok(inputs)
 }
 
 pub fn join(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
-        let answer = query::ask(work, |_| Ok(()))?;
-        work.select(answer.matched_rows()?)
+        let (answer, mut rows) = (query::ask(work, |_| Ok(()))?, roaring::RoaringTreemap::new());
+        answer.each_match(|hit| {
+            rows.insert(hit.row);
+            Ok(())
+        })?;
+        work.select(rows)
     })
 }
 
 pub fn count(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
         let answer = query::ask(work, |_| Ok(()))?;
-        work.emit(&[&answer.matches(), &answer.keys, &answer.skipped, &answer.version])
+        work.emit(&[&answer.matches(), &answer.keys, &answer.reader.skipped, &answer.description.version])
     })
 }
 
@@ -56,37 +70,54 @@ pub fn match_ids(work: &mut Work) -> Result<()> {
                 ids.push(&[&[id.is_some().into()], id.unwrap_or_default()])
             })
         })?;
-        emit_ids(work, &answer, &ids, all_rows)
+        let by_id = sort_by_id(work, &answer, &ids, all_rows)?;
+        emit_ids(work, &answer.reader.names(), &by_id)
     })
 }
 
-fn emit_ids(work: &mut Work, answer: &Answer, ids: &Spool, all_rows: bool) -> Result<()> {
-    let [key, id_column] = [0, 1].map(|column| work.inputs[0].columns[column].name.clone());
-    let (matched, mut by_id, mut ids) = (answer.matched_rows()?, Sorter::new(&work.room()), ids.reader());
+/// Records of: id, END, status, shared row, END, alternative. A row counts with its first alternative that matched.
+fn sort_by_id(work: &Work, answer: &Answer, ids: &Spool, all_rows: bool) -> Result<Sorted> {
+    let mut by_row = Sorter::new(&work.room());
+    answer.each_match(|hit| by_row.push(&[&hit.row.to_be_bytes(), &[hit.alternative], hit.record]))?;
+    let (by_row, mut by_id, mut ids) = (by_row.finish()?, Sorter::new(&work.room()), ids.reader());
+    let (mut hits, names) = (by_row.cursor(), &answer.description.parameters.share);
+    let row_of = |hit: &[u8]| u64::from_be_bytes(field(hit, 0));
     for row in 0.. {
         let Some(id) = ids.next()? else { break };
-        let unmatched = if answer.skipped_rows.contains(row) { SKIPPED } else { UNMATCHED };
-        let status = if matched.contains(row) { MATCHED } else { unmatched };
-        ensure!(
-            status != MATCHED || id[0] == 1,
-            BadData,
-            "a matching row has NULL in its id column \"{id_column}\"; choose an id that every row has"
-        );
-        if all_rows || status == MATCHED {
-            by_id.push(&[id, &[END_OF_ID, status]])?;
+        match hits.seek(|hit| row_of(hit) >= row)?.filter(|hit| row_of(hit) == row) {
+            Some(hit) => {
+                let column = work.inputs[0].columns.last().map_or("", |id| &id.name);
+                ensure!(
+                    id[0] == 1,
+                    BadData,
+                    "a matching row has NULL in its id column \"{column}\"; choose an id that every row has"
+                );
+                for shared in share::objects(names, &hit[9..]).unwrap_or(vec![String::new()]) {
+                    by_id.push(&[id, &[END, MATCHED], shared.as_bytes(), &[END, hit[8]]])?;
+                }
+            }
+            None if all_rows => {
+                let status = if answer.keyed_rows.contains(row) { UNMATCHED } else { SKIPPED };
+                by_id.push(&[id, &[END, status, END, 0]])?;
+            }
+            None => {}
         }
     }
-    let (by_id, mut last) = (by_id.finish()?, Vec::new());
-    let mut records = by_id.cursor();
-    while let Some([id @ .., _, status]) = records.next()? {
-        if id != last {
-            id.clone_into(&mut last);
-            let matched_on = (*status == MATCHED).then_some(key.as_str());
+    by_id.finish()
+}
+
+fn emit_ids(work: &mut Work, alternatives: &[String], by_id: &Sorted) -> Result<()> {
+    let (mut records, mut last) = (by_id.cursor(), Vec::new());
+    while let Some([record @ .., _, alternative]) = records.next()? {
+        let (id, rest) = record.split_at(1 + record.iter().position(|byte| *byte == END).unwrap_or(0));
+        let (status, shared) = (rest[0], &rest[1..]);
+        if !last.starts_with(id) || (status == MATCHED && last != record) {
+            record.clone_into(&mut last);
             work.emit(&[
-                &(id[0] == 1).then_some(&id[1..]),
-                &STATUSES[*status as usize],
-                &matched_on,
-                &None::<&str>,
+                &(id[0] == 1).then(|| &id[1..id.len() - 1]),
+                &STATUSES[usize::from(status)],
+                &(status == MATCHED).then_some(&alternatives[usize::from(*alternative)][..]),
+                &Some(shared).filter(|shared| !shared.is_empty()),
             ])?;
         }
     }

@@ -31,9 +31,10 @@ pub fn datasets(work: &mut Work) -> Result<()> {
             &parameters.keys,
             &dataset.skipped,
             &dataset.filter_bytes,
-            &dataset.source,
-            &dataset.key,
-            &dataset.owner,
+            &dataset.recipe.source,
+            &dataset.recipe.keys.key,
+            &Some(parameters.share.join(", ")).filter(|share| !share.is_empty()),
+            &dataset.recipe.owner,
         ])?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use psi_connectors::{Link, WINDOW};
 use psi_core::Result;
-use psi_core::protocol::{Protocol, Reveal, Tag};
+use psi_core::protocol::{Protocol, Reveal};
 use psi_core::secret::Secret;
 use rayon::prelude::*;
 
@@ -12,11 +12,12 @@ use crate::spill::{Room, Sorted, Sorter};
 
 const BATCH_KEYS: usize = 4096;
 
-/// The fingerprint of each distinct item, followed by that item's rank.
+/// The fingerprint of each distinct item, followed by its rank and, `with_records`, its record's key.
 pub fn run(
     link: &mut dyn Link,
     protocol: &Protocol,
     reveal: Reveal,
+    with_records: bool,
     items: &Sorted,
     room: &Room,
     progress: &mut Progress,
@@ -41,8 +42,10 @@ pub fn run(
         }
         let batch = unanswered.take(BATCH_KEYS)?;
         let tags = querier.finalize(answered, &batch, &link.receive()?)?;
-        for fingerprint in tags.par_iter().map(Tag::fingerprint).collect::<Vec<_>>() {
-            fingerprints.push(&[&fingerprint.to_be_bytes(), &rank.to_be_bytes()])?;
+        let derived = tags.par_iter().map(|tag| (tag.fingerprint(), with_records.then(|| tag.record_key())));
+        for (fingerprint, key) in &derived.collect::<Vec<_>>() {
+            let key = key.as_ref().map_or(&[][..], |key| key.expose());
+            fingerprints.push(&[&fingerprint.to_be_bytes(), &rank.to_be_bytes(), key])?;
             rank += 1;
         }
         answered += 1;

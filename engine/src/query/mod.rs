@@ -2,54 +2,68 @@
 
 mod cache;
 mod exchange;
+mod lookup;
 mod remote;
 
 use psi_connectors::Offer;
 use psi_core::error::printable;
-use psi_core::filter::{self, Fingerprint};
-use psi_core::key::{Item, Kind};
+use psi_core::key::Item;
 use psi_core::manifest::Description;
 use psi_core::protocol::{Protocol, Reveal};
+use psi_core::scheme::Scheme;
 use psi_core::secret::random_id;
-use psi_core::{Result, ensure, error};
+use psi_core::{Result, ensure};
 use roaring::RoaringTreemap;
 
-use self::remote::{Connection, Remote, Version};
+use self::lookup::Findings;
+use self::remote::{Connection, Remote};
 use crate::Batch;
 use crate::audit::Entry;
 use crate::job::Work;
-use crate::keys::{Distinct, KeyReader};
+use crate::keys::{Distinct, KeyOptions, KeyReader};
 use crate::progress::Progress;
 use crate::spill::{Sorted, Sorter, field};
 
 pub struct Answer {
-    pub version: u64,
+    pub description: Description,
+    pub reader: KeyReader,
     /// How many distinct keys were asked about.
     pub keys: u64,
-    pub skipped: u64,
-    pub skipped_rows: RoaringTreemap,
-    /// An item and the number of a row that has it.
+    /// The rows that have a key.
+    pub keyed_rows: RoaringTreemap,
+    /// An item, the number of a row that has it, and as which alternative.
     items: Sorted,
-    /// The ranks, among the distinct items, of those that matched.
-    found: RoaringTreemap,
+    findings: Findings,
+}
+
+/// A key of a row that matched.
+pub struct Hit<'a> {
+    pub row: u64,
+    pub alternative: u8,
+    /// Empty if nothing is shared, or asked for.
+    pub record: &'a [u8],
 }
 
 impl Answer {
     pub fn matches(&self) -> u64 {
-        self.found.len()
+        self.findings.ranks.len()
     }
 
-    pub fn matched_rows(&self) -> Result<RoaringTreemap> {
-        let (mut rows, mut records) = (RoaringTreemap::new(), self.items.cursor());
+    pub fn each_match(&self, mut each: impl FnMut(Hit) -> Result<()>) -> Result<()> {
+        let (mut items, mut records) = (self.items.cursor(), self.findings.records.cursor());
         let (mut last, mut distinct) = (None::<Item>, 0);
-        while let Some(record) = records.next()? {
-            let item = field(record, 0);
+        while let Some(entry) = items.next()? {
+            let item = field(entry, 0);
             distinct += u64::from(last.replace(item) != Some(item));
-            if self.found.contains(distinct - 1) {
-                rows.insert(u64::from_be_bytes(field(record, 32)));
+            let rank = distinct - 1;
+            if self.findings.ranks.contains(rank) {
+                let record = records
+                    .seek(|record| u64::from_be_bytes(field(record, 0)) >= rank)?
+                    .map_or(&[][..], |r| &r[8..]);
+                each(Hit { row: u64::from_be_bytes(field(entry, 32)), alternative: entry[40], record })?;
             }
         }
-        Ok(rows)
+        Ok(())
     }
 }
 
@@ -89,16 +103,17 @@ fn run(
     progress: &mut Progress,
 ) -> Result<Answer> {
     let description = remote.manifest.description.clone();
-    let mut reader = KeyReader::new(&work.call, accept(&description, protocol, &entry.operation)?)?;
+    let mut reader =
+        KeyReader::new(&KeyOptions::of(&work.call)?, accept(&description, protocol, &entry.operation)?)?;
 
     progress.stage("reading", None);
-    let (mut items, mut skipped_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());
+    let (mut items, mut keyed_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());
     while let Some(batch) = work.read()? {
-        for (number, item) in (reader.rows..).zip(reader.read(&batch)?) {
-            match item {
-                Some(item) => items.push(&[&item, &number.to_be_bytes()])?,
-                None => drop(skipped_rows.insert(number)),
-            }
+        let first = reader.rows;
+        for found in reader.read(&batch)? {
+            let row = first + found.row as u64;
+            items.push(&[&found.item, &row.to_be_bytes(), &[found.alternative]])?;
+            keyed_rows.insert(row);
         }
         watch(&batch)?;
         progress.advance(batch.rows())?;
@@ -107,20 +122,29 @@ fn run(
     let items = items.finish()?;
     let keys = Distinct::of(&items).count()?;
 
-    remote.fetch_parts(entry, progress)?;
+    let with_records = entry.operation == "match" && description.parameters.records.is_some();
+    remote.fetch_parts(with_records, entry, progress)?;
     entry.write(&work.db.settings.home)?;
     progress.stage("asking", Some(keys));
     let (fingerprints, version) = remote.query(keys, entry, |link| {
-        exchange::run(link, protocol, description.parameters.reveal, &items, &work.room(), progress)
+        exchange::run(
+            link,
+            protocol,
+            description.parameters.reveal,
+            with_records,
+            &items,
+            &work.room(),
+            progress,
+        )
     })?;
-    let found = look_up(&version, &fingerprints, progress)?;
-    Ok(Answer { version: description.version, keys, skipped: reader.skipped(), skipped_rows, items, found })
+    let findings = lookup::run(&version, &fingerprints, with_records, &work.room(), progress)?;
+    Ok(Answer { description, reader, keys, keyed_rows, items, findings })
 }
 
-/// The kind of the dataset's keys, if its terms are ones that this call can agree to.
-fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Result<&'static Kind> {
+/// The dataset's scheme of keys, if its terms are ones that this call can agree to.
+fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Result<Scheme> {
     let Description { dataset, protocol: theirs, kind, parameters, .. } = description;
-    let (ours, theirs, kind) = (protocol.name, printable(theirs, 40), &printable(kind, 200));
+    let (ours, theirs) = (protocol.name, printable(theirs, 40));
     ensure!(
         theirs == ours,
         NotAllowed,
@@ -132,46 +156,5 @@ fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Re
         NotAllowed,
         "dataset '{dataset}' reveals only a count, so psi.{operation} is refused; use psi.count"
     );
-    let known =
-        Kind::named(kind).ok().filter(|ours| parameters.rules.get(kind).is_some_and(|v| v == ours.version));
-    known.ok_or_else(|| {
-        error!(
-            NotReady,
-            "dataset '{dataset}' follows rules for kind '{kind}' that this release lacks; upgrade it"
-        )
-    })
-}
-
-/// The ranks of the fingerprints that the filter holds. Every part is read, whatever the keys are.
-fn look_up(version: &Version, ranked: &Sorted, progress: &mut Progress) -> Result<RoaringTreemap> {
-    let parameters = &version.manifest.description.parameters;
-    let (filter, layout) = (filter::named(&parameters.filter)?, parameters.layout);
-    progress.stage("looking up", Some(layout.parts() as u64));
-    let (mut found, mut records) = (RoaringTreemap::new(), ranked.cursor());
-    let mut next = || {
-        let record = records.next()?;
-        Ok(record.map(|r| (Fingerprint::from_be_bytes(field(r, 0)), u64::from_be_bytes(field(r, 16)))))
-    };
-    let mut pending = next()?;
-    for index in 0..layout.parts() {
-        let part = version.part(version.manifest.filter_part(index))?;
-        loop {
-            let (mut fingerprints, mut ranks) = (Vec::new(), Vec::new());
-            while let Some((fingerprint, rank)) =
-                pending.filter(|(f, _)| layout.part_of(*f) == index && ranks.len() < 1 << 18)
-            {
-                fingerprints.push(fingerprint);
-                ranks.push(rank);
-                pending = next()?;
-            }
-            if ranks.is_empty() {
-                break;
-            }
-            let held = filter.lookup(&layout, &part, &fingerprints)?;
-            found.extend(ranks.into_iter().zip(held).filter_map(|(rank, held)| held.then_some(rank)));
-            progress.advance(0)?;
-        }
-        progress.advance(1)?;
-    }
-    Ok(found)
+    Scheme::of_dataset(kind, &parameters.rules)
 }

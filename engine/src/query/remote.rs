@@ -87,9 +87,16 @@ impl Remote {
     }
 
     /// Downloads every part that the cache lacks. Asking for only some would tell which keys we hold.
-    pub fn fetch_parts(&mut self, entry: &mut Entry, progress: &mut Progress) -> Result<()> {
+    pub fn fetch_parts(
+        &mut self,
+        with_records: bool,
+        entry: &mut Entry,
+        progress: &mut Progress,
+    ) -> Result<()> {
         let mut missing = Vec::new();
-        for part in &self.manifest.parts {
+        let wanted =
+            if with_records { usize::MAX } else { self.manifest.description.parameters.layout.parts() };
+        for part in self.manifest.parts.iter().take(wanted) {
             missing.extend(self.cache.get(part.content).is_none().then(|| part.clone()));
             progress.advance(0)?;
         }
@@ -137,7 +144,9 @@ impl Remote {
             let blob = download.next_blob(part.bytes).map_err(|e| e.during("cannot download the filter"))?;
             entry.bytes_received += blob.len() as u64;
             let payload = part.decode(blob)?;
-            filter::named(&parameters.filter)?.check(&parameters.layout, &payload)?;
+            if part.name.starts_with("filter") {
+                filter::named(&parameters.filter)?.check(&parameters.layout, &payload)?;
+            }
             self.cache.put(part.content, &payload)?;
             progress.advance(part.bytes as usize)
         })

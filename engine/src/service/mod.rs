@@ -183,7 +183,7 @@ impl Gate {
             kind: description.kind,
             reveal: description.parameters.reveal.name().to_owned(),
             protocol: description.protocol,
-            share: Vec::new(),
+            share: description.parameters.share,
             version: description.version,
             published_at: description.parameters.published_at,
             keys: description.parameters.keys,

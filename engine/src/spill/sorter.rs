@@ -66,7 +66,14 @@ impl Sorted {
         let Sorter { run, spilled, runs, room } = &self.0;
         let unopened =
             runs.iter().map(|range| spilled.reader_of(range.clone(), room.bytes / runs.len())).collect();
-        Cursor { data: &run.data, entries: run.entries.iter(), unopened, heads: BinaryHeap::new() }
+        Cursor {
+            data: &run.data,
+            entries: run.entries.iter(),
+            current: None,
+            started: false,
+            unopened,
+            heads: BinaryHeap::new(),
+        }
     }
 }
 
@@ -74,15 +81,32 @@ impl Sorted {
 pub struct Cursor<'a> {
     data: &'a [u8],
     entries: std::slice::Iter<'a, Entry>,
+    current: Option<&'a Entry>,
+    started: bool,
     unopened: Vec<Reader<'a>>,
     heads: BinaryHeap<Head<'a>>,
 }
 
 impl Cursor<'_> {
     pub fn next(&mut self) -> Result<Option<&[u8]>> {
-        if let Some(entry) = self.entries.next() {
-            return Ok(Some(entry.of(self.data)));
+        self.advance()?;
+        Ok(self.current())
+    }
+
+    /// Stays on the current record if it is wanted, and else moves on to the first that is.
+    pub fn seek(&mut self, mut wanted: impl FnMut(&[u8]) -> bool) -> Result<Option<&[u8]>> {
+        while !self.started || self.current().is_some_and(|record| !wanted(record)) {
+            self.advance()?;
         }
+        Ok(self.current())
+    }
+
+    fn current(&self) -> Option<&[u8]> {
+        self.current.map(|entry| entry.of(self.data)).or_else(|| Some(self.heads.peek()?.reader.current()))
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        (self.current, self.started) = (self.entries.next(), true);
         if let Some(mut least) = self.heads.peek_mut() {
             match least.reader.next()?.map(prefix) {
                 Some(prefix) => least.prefix = prefix,
@@ -94,7 +118,7 @@ impl Cursor<'_> {
                 self.heads.push(Head { prefix, reader: Box::new(reader) });
             }
         }
-        Ok(self.heads.peek().map(|least| least.reader.current()))
+        Ok(())
     }
 }
 

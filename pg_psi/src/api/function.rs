@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 
 use pgrx::{PgMemoryContexts, pg_guard, pg_sys};
-use psi_engine::{Result, Values, ensure};
+use psi_engine::{Result, ensure};
 
 use super::rows::Rows;
-use super::text::string;
+use super::text::{string, to_server_or_escaped};
 use super::value::{Converter, Value};
 use crate::source::quoted;
 
@@ -22,6 +22,25 @@ unsafe extern "C-unwind" fn psi_call(info: pg_sys::FunctionCallInfo) -> pg_sys::
         crate::errors::raise(&error);
     }
     pg_sys::Datum::null()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn pg_finfo_psi_normalize() -> &'static pg_sys::Pg_finfo_record {
+    pg_finfo_psi_call()
+}
+
+#[unsafe(no_mangle)]
+#[pg_guard]
+unsafe extern "C-unwind" fn psi_normalize(info: pg_sys::FunctionCallInfo) -> pg_sys::Datum {
+    let arguments = [0, 1, 2].map(|position| Invocation(info).value(position));
+    let text = crate::call::normalize(arguments).unwrap_or_else(|error| crate::errors::raise(&error));
+    // SAFETY: the call is valid, and the text is copied.
+    unsafe {
+        (*info).isnull = text.is_none();
+        text.map_or(pg_sys::Datum::null(), |text| {
+            pg_sys::cstring_to_text(to_server_or_escaped(text.as_bytes()).as_ptr()).into()
+        })
+    }
 }
 
 /// Valid until the function returns.
@@ -46,13 +65,28 @@ impl Invocation {
                 _ if argument.isnull => Ok(None),
                 pg_sys::INTERVALOID => Ok(Some(interval(&*argument.value.cast_mut_ptr()))),
                 _ => {
-                    let (value, mut text) =
-                        (Value { datum: argument.value, ty, life: PhantomData }, Values::default());
-                    Converter::new(ty, true).push(Some(value), &mut text);
+                    let value = Value { datum: argument.value, ty, life: PhantomData };
+                    let text = Converter::new(ty, true).convert([Some(value)].into_iter());
                     Ok(text.get(0).map(|text| String::from_utf8_lossy(text).into_owned()))
                 }
             });
             texts.collect()
+        }
+    }
+
+    fn value(&self, position: usize) -> Option<Value<'static>> {
+        // SAFETY: the call has `nargs` arguments, which live until it returns.
+        unsafe {
+            let argument = (*self.0)
+                .args
+                .as_slice((*self.0).nargs as usize)
+                .get(position)
+                .filter(|argument| !argument.isnull)?;
+            Some(Value {
+                datum: argument.value,
+                ty: pg_sys::get_fn_expr_argtype((*self.0).flinfo, position as i32),
+                life: PhantomData,
+            })
         }
     }
 

@@ -6,7 +6,12 @@ use std::marker::PhantomData;
 use pgrx::pg_sys::{self, Datum, Oid};
 use psi_engine::{Type, Values};
 
+use super::session::with_settings;
 use super::text::to_utf8;
+
+/// With these, the text of a value is the same in every session, and the same as DuckDB's.
+const CANONICAL: [(&CStr, &CStr); 3] =
+    [(c"DateStyle", c"ISO"), (c"IntervalStyle", c"postgres"), (c"extra_float_digits", c"1")];
 
 /// A value that is not NULL, valid while its tuple or call is.
 #[derive(Clone, Copy)]
@@ -17,6 +22,12 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// As a key is read.
+    pub fn read(self) -> (Type, Vec<u8>) {
+        let mut converter = Converter::new(self.ty, false);
+        (converter.ty, converter.convert([Some(self)].into_iter()).get(0).unwrap_or_default().to_vec())
+    }
+
     /// The contents of a variable-length value.
     ///
     /// # Safety
@@ -78,12 +89,16 @@ impl Converter {
         }
     }
 
-    pub fn depends_on_settings(&self) -> bool {
-        matches!(self.how, How::Output(_, true))
+    /// Allocates in the current memory context, which the caller should soon reset.
+    pub fn convert<'a>(&mut self, column: impl Iterator<Item = Option<Value<'a>>>) -> Values {
+        let (mut values, canonical) = (Values::default(), matches!(self.how, How::Output(_, true)));
+        with_settings(if canonical { &CANONICAL } else { &[] }, || {
+            column.for_each(|value| self.push(value, &mut values))
+        });
+        values
     }
 
-    /// Allocates in the current memory context, which the caller should soon reset.
-    pub fn push(&mut self, value: Option<Value>, values: &mut Values) {
+    fn push(&mut self, value: Option<Value>, values: &mut Values) {
         let Some(value) = value else { return values.push(None) };
         assert_eq!(value.ty, self.from);
         // SAFETY: `how` was chosen for this very type.

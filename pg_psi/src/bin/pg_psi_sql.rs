@@ -25,6 +25,12 @@ SELECT pg_catalog.pg_extension_config_dump('psi_private.records', '');
 SELECT pg_catalog.pg_extension_config_dump('psi_private.blobs', '');
 REVOKE ALL ON SCHEMA psi_private FROM PUBLIC;
 REVOKE ALL ON psi_private.records, psi_private.blobs FROM PUBLIC;
+
+-- Not IMMUTABLE: a kind's rules may change with a release.
+CREATE FUNCTION psi."normalize"("value" anycompatible, "kind" pg_catalog.text, "region" pg_catalog.text DEFAULT NULL)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_normalize' LANGUAGE c STABLE PARALLEL SAFE;
+REVOKE ALL ON FUNCTION psi."normalize" FROM PUBLIC;
 "#;
 
 const BODY: &str = "AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE";

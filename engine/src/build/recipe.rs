@@ -1,0 +1,70 @@
+//! All that a publisher chose for a dataset. It is stored, so that a later version is made the same way.
+
+use psi_core::error::choose;
+use psi_core::filter::{self, FPR_RANGE};
+use psi_core::protocol::{Protocol, Reveal};
+use psi_core::scheme::Scheme;
+use psi_core::share::MAX_RECORD_BYTES;
+use psi_core::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::keys::KeyOptions;
+use crate::{Call, Input, InputColumn, Settings, columns};
+
+const DEFAULT_FPR: f64 = 1e-12;
+const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
+const MAX_SHARED_COLUMNS: usize = 100;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub source: String,
+    pub owner: String,
+    pub keys: KeyOptions,
+    pub kind: String,
+    pub reveal: Reveal,
+    pub protocol: String,
+    pub filter: String,
+    pub fpr: f64,
+    pub share: Vec<String>,
+    pub max_share_bytes: u64,
+    /// Whether a key may have several shared rows.
+    pub several_rows: bool,
+}
+
+impl Recipe {
+    pub fn of(call: &Call, settings: &Settings) -> Result<Self> {
+        let (keys, scheme) = (KeyOptions::of(call)?, Scheme::parse(call.required("kind")?)?);
+        let on_duplicate = call.text("on_duplicate").unwrap_or("error");
+        let recipe = Self {
+            source: call.required("source")?.to_owned(),
+            owner: settings.user.clone(),
+            keys,
+            kind: scheme.to_string(),
+            reveal: call.text("reveal").map_or(Ok(Reveal::Matches), Reveal::named)?,
+            protocol: Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?.name.to_owned(),
+            filter: filter::named(call.text("filter").unwrap_or(filter::DEFAULT))?.name().to_owned(),
+            fpr: call.number("fpr", FPR_RANGE)?.unwrap_or(DEFAULT_FPR),
+            share: call.text("share").map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
+            max_share_bytes: call.count("max_share_bytes")?.unwrap_or(DEFAULT_MAX_SHARE_BYTES),
+            several_rows: *choose("on_duplicate", on_duplicate, &["error", "all"], |name| name)? == "all",
+        };
+        let (matches, share) = (recipe.reveal == Reveal::Matches, &recipe.share);
+        ensure!(
+            matches || scheme.alternatives().len() == 1,
+            BadArgument,
+            "alternatives in a key need reveal := 'matches'"
+        );
+        ensure!(matches || share.is_empty(), BadArgument, "share needs reveal := 'matches'");
+        let few = share.len() <= MAX_SHARED_COLUMNS && share.concat().len() <= 8192;
+        ensure!(few, BadArgument, "share lists too many columns; the limit is {MAX_SHARED_COLUMNS}");
+        let small = recipe.max_share_bytes <= MAX_RECORD_BYTES as u64;
+        ensure!(small, BadArgument, "max_share_bytes may be at most {MAX_RECORD_BYTES}");
+        Ok(recipe)
+    }
+
+    /// The key's columns, then the shared ones.
+    pub fn input(&self) -> Result<Input> {
+        let shared = self.share.iter().cloned().map(InputColumn::typed);
+        Ok(Input::new(&self.source, self.keys.columns()?.into_iter().chain(shared).collect()))
+    }
+}

@@ -1,0 +1,79 @@
+//! Looking evaluated keys up in a version, after the publisher is out of earshot.
+
+use psi_core::filter::{self, Fingerprint};
+use psi_core::secret::Key;
+use psi_core::{Result, share};
+use roaring::RoaringTreemap;
+
+use super::remote::Version;
+use crate::progress::Progress;
+use crate::spill::{Room, Sorted, Sorter, field};
+
+const KEYS_AT_ONCE: usize = 1 << 18;
+
+/// What a query found. A key's rank is its place among the distinct items.
+pub struct Findings {
+    pub ranks: RoaringTreemap,
+    /// A rank and its key's shared record, if records were asked for.
+    pub records: Sorted,
+}
+
+/// `tags` holds a fingerprint, a rank and, `with_records`, the record's key.
+pub fn run(
+    version: &Version,
+    tags: &Sorted,
+    with_records: bool,
+    room: &Room,
+    progress: &mut Progress,
+) -> Result<Findings> {
+    let (mut ranks, mut records) = (in_filter(version, tags, progress)?, Sorter::new(room));
+    let parameters = &version.manifest.description.parameters;
+    if let Some(layout) = parameters.records.filter(|_| with_records) {
+        let (mut tags, mut part) = (tags.cursor(), None);
+        while let Some(tag) = tags.next()? {
+            let (fingerprint, rank) = parse(tag);
+            if !ranks.contains(rank) {
+                continue;
+            }
+            let index = layout.part_of(fingerprint);
+            let (_, payload) = match part.take().filter(|(held, _)| *held == index) {
+                Some(held) => part.insert(held),
+                None => part.insert((index, version.part(version.manifest.records_part(index))?)),
+            };
+            let record = layout.open(payload, fingerprint, &Key::new(field(tag, 24)));
+            match record.filter(|record| share::objects(&parameters.share, record).is_some()) {
+                Some(record) => records.push(&[&rank.to_be_bytes(), &record])?,
+                None => drop(ranks.remove(rank)),
+            }
+            progress.advance(0)?;
+        }
+    }
+    Ok(Findings { ranks, records: records.finish()? })
+}
+
+fn in_filter(version: &Version, tags: &Sorted, progress: &mut Progress) -> Result<RoaringTreemap> {
+    let parameters = &version.manifest.description.parameters;
+    let (filter, layout) = (filter::named(&parameters.filter)?, parameters.layout);
+    progress.stage("looking up", Some(layout.parts() as u64));
+    let (mut found, mut tags) = (RoaringTreemap::new(), tags.cursor());
+    let mut pending = tags.next()?.map(parse);
+    while let Some(index) = pending.map(|(fingerprint, _)| layout.part_of(fingerprint)) {
+        let (mut fingerprints, mut ranks) = (Vec::new(), Vec::new());
+        while let Some((fingerprint, rank)) =
+            pending.filter(|(f, _)| layout.part_of(*f) == index && ranks.len() < KEYS_AT_ONCE)
+        {
+            fingerprints.push(fingerprint);
+            ranks.push(rank);
+            pending = tags.next()?.map(parse);
+        }
+        let held =
+            filter.lookup(&layout, &version.part(version.manifest.filter_part(index))?, &fingerprints)?;
+        found.extend(ranks.into_iter().zip(held).filter_map(|(rank, held)| held.then_some(rank)));
+        progress.advance(usize::from(fingerprints.len() < KEYS_AT_ONCE))?;
+    }
+    Ok(found)
+}
+
+fn parse(tag: &[u8]) -> (Fingerprint, u64) {
+    (Fingerprint::from_be_bytes(field(tag, 0)), u64::from_be_bytes(field(tag, 16)))
+}
