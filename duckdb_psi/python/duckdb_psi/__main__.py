@@ -1,0 +1,3 @@
+from duckdb_psi.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""One side's database for the length of a command.
+
+It is in memory and all state is in the home, so any number of commands can run side by side.
+"""
+
+import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from duckdb_psi import reader
+from duckdb_psi.cli import terminal
+from duckdb_psi.connection import connect
+from duckdb_psi.sql import literal
+
+VIEW = "file_rows"
+POLL_SECONDS = 0.1
+
+
+@dataclass
+class File:
+    """The file that a session's `VIEW` shows."""
+
+    path: str
+    source: reader.Source
+
+
+class Session:
+    def __init__(self, home: str | Path, scratch: Path) -> None:
+        self.scratch = Path(tempfile.mkdtemp(dir=scratch))
+        config = {"temp_directory": str(self.scratch / "spill")}
+        self.connection = connect(config=config, home=home)
+        self.connection.execute("SET enable_progress_bar = false")
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def read(self, path: str, wanted: list[str], encoding: str | None) -> File:
+        terminal.show_progress(f"reading {path}")
+        try:
+            source = reader.load(self.connection, Path(path), VIEW, wanted, self.scratch, encoding)
+        finally:
+            terminal.clear_progress()
+        return File(path, source)
+
+    def rows(self, sql: str) -> list[dict[str, Any]]:
+        """A small result."""
+        self.run(sql)
+        columns = [column[0] for column in self.connection.description]
+        return [dict(zip(columns, row, strict=True)) for row in self.connection.fetchall()]
+
+    def value(self, sql: str) -> Any:
+        return next(iter(self.rows(sql)[0].values()))
+
+    def run(self, sql: str, operation: str | None = None, dataset: str = "") -> None:
+        """Run a statement so that a signal cancels it, showing the progress of `operation`."""
+        with ThreadPoolExecutor(1) as pool:
+            work = pool.submit(self.connection.execute, sql)
+            try:
+                while wait([work], POLL_SECONDS).not_done:
+                    if operation and terminal.shows_progress():
+                        self.show_progress(operation, dataset)
+            finally:
+                while not work.done():
+                    self.connection.interrupt()
+                    wait([work], POLL_SECONDS)
+                if operation:
+                    terminal.clear_progress()
+        work.result()
+
+    def show_progress(self, operation: str, dataset: str) -> None:
+        # The view also lists the work of other processes on this home.
+        ours = f"operation = {literal(operation)} AND dataset = {literal(dataset)}"
+        query = f"SELECT stage, done, total FROM psi.progress WHERE {ours} ORDER BY started_at DESC"
+        with self.connection.cursor() as cursor:
+            if reports := cursor.execute(query).fetchall():
+                stage, done, total = reports[0]
+                terminal.show_progress(f"{operation}: {stage}", done, total)

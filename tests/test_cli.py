@@ -1,0 +1,203 @@
+"""The `psi` command, in real processes."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+
+import duckdb
+import pytest
+
+from tests.harness import ROOT
+
+CUSTOMERS = "email,plan\nann@x.example,gold\nbob@x.example,free\ncy@x.example,free\n"
+HEADER = "id,Email,note\n"
+MATCHING = ['003, CY@x.example ,"a, ""b"""\n', "+1,ann@x.example,1.50\n", "007,ann@x.example,\n"]
+LEADS = HEADER + MATCHING[0] + "4,dee@x.example,\n5,,\n6,nobody,\n" + "".join(MATCHING[1:])
+JOINED = HEADER + "".join(MATCHING)
+KEY = ["--key", "email"]
+DEMO = ["demo", "customers.csv", "leads.csv", *KEY, "--kind", "email"]
+
+
+class Psi:
+    """Runs the command in a folder with the two files."""
+
+    def __init__(self, folder):
+        self.folder, self.scratch = folder, folder / "tmp"
+        self.scratch.mkdir()
+        (folder / "customers.csv").write_text(CUSTOMERS)
+        (folder / "leads.csv").write_text(LEADS)
+        self.env = os.environ | {
+            "PYTHONPATH": str(ROOT / "duckdb_psi" / "python"),
+            "PSI_HOME": str(folder / "homes" / "acme"),
+            "TMPDIR": str(self.scratch),
+            "TERM": "xterm",
+        }
+
+    @contextmanager
+    def start(self, *args, **streams):
+        command = [sys.executable, "-m", "duckdb_psi", *args]
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+        with subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **streams) as p:
+            try:
+                yield p
+            finally:
+                p.kill()
+
+    def run(self, *args):
+        with self.start(*args) as process:
+            out, err = process.communicate()
+        return process.returncode, out, err
+
+    def __call__(self, *args):
+        status, out, err = self.run(*args)
+        assert status == 0, err
+        return out
+
+    def fails(self, *args):
+        status, out, err = self.run(*args)
+        [line] = err.splitlines()
+        assert status > 0
+        assert out == ""
+        assert line.startswith("psi: ")
+        return line
+
+
+@pytest.fixture
+def psi(tmp_path):
+    psi = Psi(tmp_path)
+    yield psi
+    assert not list(psi.scratch.iterdir())
+    assert not list(tmp_path.glob(".*"))
+
+
+def records(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_two_organisations(psi):
+    bigco, query = ["--home", "bigco"], ["bigco.customers", "leads.csv", *KEY]
+    publish = ["publish", "customers", "customers.csv", *KEY, "--kind=email", *bigco]
+    with psi.start("serve", "127.0.0.1:0", *bigco) as server:
+        url = server.stdout.readline().strip()
+        psi(*bigco, "add-partner", "acme", psi("identity").strip())
+        psi("add-partner", "bigco", psi("identity", *bigco).strip(), "--url", url)
+        assert records(psi(*publish))[0]["keys"] == "3"
+        assert records(psi(*publish, "--replace", "--share", "PLAN"))[0]["version"] == "2"
+        psi("grant", "customers", "acme", "--max-keys=9", "--period", "7 days", *bigco)
+
+        assert "cannot write" in psi.fails("join", *query, "--output", "missing/out.csv")
+        status, out, err = psi.run("count", *query)
+        assert (status, out) == (0, "matches,keys,skipped,version\n2,3,2,2\n")
+        assert "leads.csv: skipped 2" in err
+        assert psi("join", *query) == JOINED
+        shared = {
+            r["id"]: json.loads(r["shared"]) for r in records(psi("match", *query, "--id=id"))
+        }
+        assert shared == {"003": {"plan": "free"}, "+1": {"plan": "gold"}, "007": {"plan": "gold"}}
+
+        (psi.folder / "out.csv").write_text("earlier")
+        assert "[cause: policy]" in psi.fails("join", *query, "--output", "out.csv")
+        assert (psi.folder / "out.csv").read_text() == "earlier"
+        server.terminate()
+        assert server.communicate() == ("", "")
+        assert server.returncode == 0
+
+
+def test_serve_ends_cleanly_on_ctrl_c(psi):
+    with psi.start("serve", "127.0.0.1:0") as server:
+        assert server.stdout.readline().startswith("grpc+tls://127.0.0.1:")
+        server.send_signal(signal.SIGINT)
+        assert server.communicate() == ("", "")
+        assert server.returncode == 0
+
+
+def test_demo_prints_the_rows_as_they_are_and_tells_what_it_skipped(psi):
+    status, out, err = psi.run(*DEMO)
+    assert (status, out) == (0, JOINED)
+    [line] = err.splitlines()
+    assert "leads.csv: skipped 2" in line
+    assert "1 empty" in line
+    assert not (psi.folder / "homes").exists()
+
+
+def test_demo_with_alternatives_and_a_region(psi):
+    (psi.folder / "a.tsv").write_text("mail\ttel\nann@x.example\t\n\t+442079460958\n")
+    (psi.folder / "b.csv").write_text("E;Tel\n;020 7946 0958\n;4.47E+11\nANN@x.example;\n")
+    keys = ["--key=mail|tel", "--querier-key=e|tel", "--kind=email|phone", "--region=GB"]
+    status, out, err = psi.run("demo", "a.tsv", "b.csv", *keys)
+    assert (status, out) == (0, "E,Tel\n,020 7946 0958\nANN@x.example,\n")
+    assert "spreadsheet" in err
+
+
+def test_demo_keeps_the_order_of_a_large_file(psi):
+    duckdb.sql("SELECT range AS n FROM range(100)").write_parquet(str(psi.folder / "a.parquet"))
+    rows = [f"{n * 7919 % 300_000},{n % 200}\n" for n in range(300_000)]
+    (psi.folder / "b.csv").write_text("position,n\n" + "".join(rows))
+    out = psi("demo", "a.parquet", "b.csv", "--key=n", "--kind=exact")
+    assert out.splitlines(True)[1:] == [row for n, row in enumerate(rows) if n % 200 < 100]
+
+
+@pytest.mark.parametrize("name", ["out.csv.gz", "out.TSV", "out.jsonl", "out.parquet"])
+def test_the_output_has_the_format_of_its_name(psi, name):
+    path = psi.folder / name
+    assert psi(*DEMO, "--output", name) == ""
+    if name.endswith(".gz"):
+        assert gzip.decompress(path.read_bytes()).decode() == JOINED
+    elif name.endswith(".TSV"):
+        assert path.read_text().startswith("id\tEmail\tnote\n003\t")
+    else:
+        assert duckdb.sql(f"SELECT id FROM '{path}'").fetchall() == [("003",), ("+1",), ("007",)]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ([*DEMO, "--output", "./leads.csv"], "would overwrite the input leads.csv"),
+        ([*DEMO, "--output", "out.xlsx"], "name it .csv"),
+        ([*DEMO, "--querier-key", "mail"], "leads.csv has no column mail; it has id, Email, note"),
+        ([*DEMO, "--querier-key", "id"], "invalid"),
+        ([*DEMO, "--kind", "colour"], "colour"),
+        ([*DEMO, "--key", "email,"], "lacks a column's name"),
+        (["count", "a.b", "no\nfile", *KEY], "cannot read no\\nfile: No such file"),
+        (["count", "a.b", "leads.csv"], "required: --key"),
+        (["grant", "a", "b", "--max-keys", "lots"], "lots"),
+        (["identity", "--home", "leads.csv"], "leads.csv"),
+    ],
+)
+def test_a_failure_is_one_line(psi, args, cause):
+    assert cause in psi.fails(*args)
+    assert (psi.folder / "leads.csv").read_text() == LEADS
+
+
+def test_a_closed_pipe_is_quiet(psi):
+    with psi.start(*DEMO) as process:
+        process.stdout.close()
+        assert process.stderr.read() == ""
+        assert process.wait() == -signal.SIGPIPE
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_is_quiet(psi):
+    screen, terminal = pty.openpty()
+    with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as display:
+        url = f"grpc+tls://127.0.0.1:{silent.getsockname()[1]}"
+        psi("add-partner", "bigco", "sha256:" + "ab" * 32, "--url", url)
+        with psi.start("join", "bigco.x", "leads.csv", *KEY, "-o", "out.csv", stderr=terminal) as p:
+            os.close(terminal)
+            shown = b""
+            while b"join: " not in shown:
+                shown += display.read(1000)
+            p.send_signal(signal.SIGINT)
+            assert p.wait(10) == -signal.SIGINT
+        with suppress(OSError):
+            shown += display.read(10_000)
+    assert b"\n" not in shown
+    assert shown.endswith(b"\r\x1b[K")
+    assert not (psi.folder / "out.csv").exists()
