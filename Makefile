@@ -17,6 +17,7 @@ export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
 .PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench clean
+include python.mk
 
 # Leaves build/psi.duckdb_extension.
 build:
@@ -46,7 +47,7 @@ demo: export DEMO_KEY := $(value KEY)
 demo: export DEMO_B_KEY := $(value B_KEY)
 demo: export DEMO_KIND := $(value KIND)
 demo: build .venv/demo.installed
-	@$(BIN)/python demo/demo.py --a="$$DEMO_A" --b="$$DEMO_B" --key="$$DEMO_KEY" \
+	@PYTHONPATH=duckdb_psi/python $(BIN)/python demo/demo.py --a="$$DEMO_A" --b="$$DEMO_B" --key="$$DEMO_KEY" \
 		--b-key="$$DEMO_B_KEY" --kind="$$DEMO_KIND"
 
 test: test-rust test-sql

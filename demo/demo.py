@@ -4,8 +4,6 @@ A publishes and B queries. Each has its own process and database; keys cross onl
 """
 
 import argparse
-import codecs
-import glob
 import multiprocessing
 import signal
 import sys
@@ -17,13 +15,14 @@ from typing import Any
 
 import duckdb
 
+import duckdb_psi
+from duckdb_psi import reader
+from duckdb_psi.messages import Failure, one_line
+from duckdb_psi.reader import names
+from duckdb_psi.sql import literal
+
 HERE = Path(__file__).resolve().parent
-EXTENSION = HERE.parent / "build" / "psi.duckdb_extension"
 ROWS_SHOWN = 20
-
-
-class DemoError(Exception):
-    """Something the user can mend, in one line."""
 
 
 @dataclass
@@ -34,18 +33,18 @@ class Side:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--a", help="the publisher's CSV or Parquet file")
-    parser.add_argument("--b", help="the querier's CSV or Parquet file")
+    parser.add_argument("--a", help="the publisher's CSV, TSV, Parquet or JSON Lines file")
+    parser.add_argument("--b", help="the querier's CSV, TSV, Parquet or JSON Lines file")
     parser.add_argument("--key", help="the column to join on")
     parser.add_argument("--b-key", help="its name in B, if that differs")
-    parser.add_argument("--kind", help="what it holds: text (the default), exact or email")
+    parser.add_argument("--kind", help="what it holds: text (the default), exact, email, ...")
     args = parser.parse_args()
     try:
         a, b, kind = choose_inputs(args)
         with tempfile.TemporaryDirectory(prefix="psi-demo-") as folder:
             run(a, b, kind, Path(folder))
-    except DemoError as error:
-        sys.exit(f"demo: {error}")
+    except Failure as error:
+        sys.exit(f"demo: {one_line(error)}")
     except BrokenExecutor:
         sys.exit("demo: a database process died; check that the machine has memory to spare")
     except KeyboardInterrupt:
@@ -57,7 +56,7 @@ def choose_inputs(args: argparse.Namespace) -> tuple[Side, Side, str]:
         a, b = Side(HERE / "customers.csv", "email"), Side(HERE / "leads.csv", "work_email")
         return a, b, args.kind or "email"
     if not (args.a and args.b and args.key):
-        raise DemoError("name both files and their key: make demo A=file B=file KEY=column")
+        raise Failure("name both files and their key: make demo A=file B=file KEY=column")
     a = Side(Path(args.a).expanduser(), args.key)
     b = Side(Path(args.b).expanduser(), args.b_key or args.key)
     return a, b, args.kind or "text"
@@ -78,7 +77,7 @@ def run(a: Side, b: Side, kind: str, folder: Path) -> None:
         print("\n-- A masks its keys, and allows B enough for one join and one count.")
         options = f"key := {literal(a_key)}, kind := {literal(kind)}"
         publisher.show(f"SELECT * FROM psi.publish('customers', 'customers', {options})")
-        budget = max(2 * b_rows, 1)
+        budget = max(2 * b_rows * len(names.listed(b_key)), 1)
         publisher.run(f"SELECT * FROM psi.grant('customers', 'b', max_keys := {budget})")
 
         print("\n-- B learns which of its rows A also has. A learns how many keys B asked about.")
@@ -121,21 +120,13 @@ class Database:
         self.process.shutdown()
 
     def load(self, side: Side, table: str) -> tuple[str, int]:
-        """Read a file into `table`. Returns its key column, as SQL, and its number of rows."""
-        try:
-            self.execute(f"CREATE TABLE {table} AS FROM {reader(side.file)}")
-        except OSError as error:
-            raise DemoError(f"cannot read {side.file}: {error.strerror}") from None
-        except DemoError as error:
-            raise DemoError(f"cannot read {side.file} as CSV or Parquet: {error}") from None
-        columns = self.execute(f"FROM {table} LIMIT 0").columns
-        key = next((column for column in columns if column.lower() == side.key.lower()), None)
-        if key is None:
-            raise DemoError(f"{side.file} has no column {side.key}; it has {', '.join(columns)}")
+        """Show a file as `table`. Returns its key, as it spells it, and its number of rows."""
+        key, notes = self.process.submit(load, side, table, self.path.parent).result()
+        for note in notes:
+            print(f"-- {note}")
         [(rows,)] = self.execute(f"SELECT count(*) FROM {table}").first_rows
         print(f"-- {self.name} reads {rows} rows from {side.file.name} into {table}.")
-        plain = key.isascii() and key.isidentifier()
-        return key if plain else '"' + key.replace('"', '""') + '"', rows
+        return key, rows
 
     def run(self, sql: str) -> Table:
         print(f"{self.name}> {sql};", flush=True)
@@ -154,38 +145,6 @@ class Database:
         return self.process.submit(execute, sql).result()
 
 
-def reader(file: Path) -> str:
-    path = literal(glob.escape(str(file.resolve())))
-    with file.open("rb") as stream:
-        magic = stream.read(4)
-    if not magic:
-        raise DemoError("the file is empty")
-    if magic == b"PAR1":
-        return f"read_parquet({path})"
-    # Every column is text, so that an id such as 007 keeps its zeros.
-    return f"read_csv({path}, header = true, all_varchar = true, encoding = '{encoding(file)}')"
-
-
-def encoding(file: Path) -> str:
-    if file.suffix in (".gz", ".zst"):
-        return "utf-8"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    with file.open("rb") as stream:
-        if stream.peek(2).startswith(codecs.BOM_UTF16_LE):
-            return "utf-16"
-        try:
-            while block := stream.read(1 << 20):
-                decoder.decode(block)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            return "latin-1"
-    return "utf-8"
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
 # What follows runs in the database's process.
 
 connection: duckdb.DuckDBPyConnection
@@ -195,9 +154,13 @@ def connect(path: Path) -> None:
     global connection
     # Ctrl-C ends this process at once and in silence; the parent reports it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    connection = duckdb.connect(path, config={"allow_unsigned_extensions": True})
+    connection = duckdb_psi.connect(path)
     execute("SET enable_progress_bar = false")
-    execute(f"LOAD {literal(str(EXTENSION))}")
+
+
+def load(side: Side, table: str, scratch: Path) -> tuple[str, list[str]]:
+    source = reader.load(connection, side.file, table, names.listed(side.key), scratch)
+    return source.respell(side.key), source.notes
 
 
 def execute(sql: str) -> Table:
@@ -210,8 +173,7 @@ def execute(sql: str) -> Table:
             row_count += len(more)
         return Table(columns, first_rows, row_count)
     except duckdb.Error as error:
-        line = str(error).splitlines()[0]
-        raise DemoError(line.partition("psi: ")[2] or line) from None
+        raise Failure(one_line(error)) from None
 
 
 if __name__ == "__main__":

@@ -9,14 +9,6 @@ import pytest
 from tests.harness import ROOT
 
 CLEAN = 'id,city\n007,"Oslo, Norway"\nJosé,Lima\n42,Pune\n'
-MESSY = {
-    "clean": CLEAN.encode(),
-    "quoted header": CLEAN.replace("id,city", '"id","city"').encode(),
-    "blank lines": CLEAN.replace("\n", "\n\n").encode(),
-    "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "windows line ends": CLEAN.replace("\n", "\r\n").encode(),
-    "latin-1": CLEAN.encode("latin-1"),
-}
 
 
 def demo(**variables):
@@ -39,11 +31,10 @@ def test_the_sample():
     assert "Aspen Labs" not in run.stdout
 
 
-@pytest.mark.parametrize("flaw", MESSY)
-def test_a_messy_csv_file_gives_the_clean_result(tmp_path, flaw):
+def test_a_messy_csv_file_gives_the_clean_result(tmp_path):
     a, b = tmp_path / "a.csv", tmp_path / "b.csv"
     a.write_text("id\n007\nJosé\n042\n", encoding="utf-8")
-    b.write_bytes(MESSY[flaw])
+    b.write_bytes(f"Our leads\n\n{CLEAN}".replace("\n", "\r\n").encode("latin-1"))
     run = demo(A=a, B=b, KEY="id")
     assert_common(run, 2, 3)
     assert "007  | Oslo, Norway" in run.stdout
@@ -69,7 +60,7 @@ def test_parquet_and_odd_names(tmp_path):
 )
 def test_a_failure_is_one_line(tmp_path, changes, message):
     path = tmp_path / "a.csv"
-    path.write_bytes(MESSY["clean"])
+    path.write_text(CLEAN, encoding="utf-8")
     run = demo(**{"A": path, "B": path, "KEY": "id", **changes})
     [line] = [line for line in run.stderr.splitlines() if not line.startswith("make")]
     assert run.returncode != 0
