@@ -27,7 +27,7 @@ SAVED = {
     "semicolons": separated(";"),
     "tabs": separated("\t"),
     "bars": separated("|"),
-    "spaces after commas": separated(", "),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("Oslo, ", "Oslo,"),
     "sep line": "sep=:\r\n" + separated(":"),
     "crlf": with_line_ends("\r\n"),
     "cr": with_line_ends("\r"),
@@ -134,6 +134,15 @@ def test_parquet_whatever_its_name(read, tmp_path):
 def test_a_file_that_cannot_be_read_names_the_cause(read, content, cause):
     with pytest.raises(Failure, match=cause):
         read(content)
+
+
+def test_text_among_json_lines_is_an_error(read):
+    with pytest.raises(Failure, match="JSON object on each line, but line 1"):
+        read('// exported\n{"id": 1}\n', name="a.jsonl")
+
+
+def test_a_quoted_separator_in_a_padded_file(read):
+    assert read('id, city\n1, "a,b"\n2, \n')[1] == [("1", "a,b"), ("2", None)]
 
 
 @pytest.mark.parametrize("row", ["{},{}\n", '{{"id": "{}", "text": "{}"}}\n'])

@@ -1,6 +1,6 @@
 """Reads a CSV, TSV, Parquet or JSON Lines file, as people save them, into a DuckDB view.
 
-The content decides the format, not the name. A text file is streamed into a clean copy, so that
+The content decides the format. A text file is streamed into a clean copy, so that
 DuckDB has nothing to guess. What is left out or assumed on the way is told in `Source.notes`.
 """
 
@@ -39,7 +39,7 @@ def load(
         if content.is_parquet(file):
             source = parquet(connection, file)
         else:
-            source = text(content.Text(file, encoding), wanted, folder / "clean.csv")
+            source = text(content.Text(file, encoding), path.name, wanted, folder / "clean.csv")
         for name in wanted:
             source.column(name)
         connection.execute(f"CREATE VIEW {view} AS {source.query}")
@@ -59,7 +59,7 @@ def parquet(connection: duckdb.DuckDBPyConnection, file: Path) -> Source:
     return Source(relation, [name for name, *_ in described])
 
 
-def text(file: content.Text, wanted: Sequence[str], copy: Path) -> Source:
+def text(file: content.Text, name: str, wanted: Sequence[str], copy: Path) -> Source:
     start = file.start().lstrip()
     if not start:
         raise Failure("is empty")
@@ -67,7 +67,9 @@ def text(file: content.Text, wanted: Sequence[str], copy: Path) -> Source:
         raise Failure("is a JSON array; save it as JSON Lines, with one object on each line")
     if re.match(r"<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
         raise Failure("is HTML or XML; save it as CSV")
-    if re.match(r'\{\s*["}]', start):
+    # The name only gets a broken JSON file the fitting error.
+    named_json = re.search(r"\.(nd)?jsonl?(\.gz)?$", name, re.IGNORECASE) and "{" in start
+    if named_json or re.match(r'\{\s*["}]', start):
         source = json_lines.read(file, copy)
     else:
         source = delimited.read(file, wanted, copy)

@@ -71,8 +71,10 @@ class Text:
             else:
                 self.errors = AS_WINDOWS_1252
                 self.notes.append("not UTF-8, so read as Windows-1252; --encoding names another")
-        if "\0" in self.start():
-            raise Failure("is not CSV, TSV, Parquet or JSON Lines: it holds binary data")
+        before, zero, _ = self.start().partition("\0")
+        if zero:
+            line = before.count("\n") + 1
+            raise Failure(f"is not text or Parquet: it has binary data (a NUL) on line {line}")
 
     def open(self) -> TextIO:
         return self.file.open(encoding=self.encoding, errors=self.errors, newline="")

@@ -47,7 +47,7 @@ class Sample:
     """The first rows of a file, as one separator parts them."""
 
     def __init__(self, lines: Sequence[str], separator: str, skip_first: bool) -> None:
-        self.separator = separator
+        self.lines, self.separator = lines, separator
         # By the number of lines above each.
         self.rows: dict[int, list[str]] = {}
         above = first = int(skip_first)
@@ -85,8 +85,9 @@ class Sample:
         return recurs or any(re.search(r"@|^\W*\d", cell) for cell in row)
 
     def is_padded(self, line: int) -> bool:
-        cells = [cell for number, row in self.rows.items() if number >= line for cell in row[1:]]
-        return all(cell.startswith(" ") for cell in cells if cell) and any(cells)
+        unquoted = re.sub(r'"[^"]*"', "x", "".join(self.lines[line : line + ROWS_SEARCHED]))
+        following = set(re.findall(f"{re.escape(self.separator)}(?=(.))", unquoted))
+        return following - {"\r", self.separator} == {" "}
 
 
 def width(row: Sequence[str]) -> int:

@@ -35,8 +35,7 @@ def read(file: Text, copy: Path) -> Source:
 
 
 def records(file: Text) -> Iterator[dict[str, Any]]:
-    # Python and pandas write NaN for a missing number.
-    decoder = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=constant)
     with file.open() as stream:
         for number, line in enumerate(stream, 1):
             if not (text := line.strip().lstrip("\ufeff")):
@@ -51,6 +50,11 @@ def records(file: Text) -> Iterator[dict[str, Any]]:
             if not isinstance(record, dict):
                 raise Failure(f"has something other than a JSON object on line {number}")
             yield record
+
+
+def constant(name: str) -> Number | None:
+    # Python and pandas write NaN for a missing number.
+    return None if name == "NaN" else Number(name)
 
 
 def sql_type(value: object) -> str:
