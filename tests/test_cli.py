@@ -134,7 +134,7 @@ def test_demo_with_alternatives_and_a_region(psi):
     keys = ["--key=mail|tel", "--querier-key=e|tel", "--kind=email|phone", "--region=GB"]
     status, out, err = psi.run("demo", "a.tsv", "b.csv", *keys)
     assert (status, out) == (0, "E,Tel\n,020 7946 0958\nANN@x.example,\n")
-    assert "spreadsheet" in err
+    assert "such as '4.47E+11'" in err
 
 
 def test_demo_keeps_the_order_of_a_large_file(psi):

@@ -33,7 +33,8 @@ def plain(args: Namespace, scratch: Path) -> None:
 
 def identity(args: Namespace, scratch: Path) -> None:
     if args.output:
-        return plain(args, scratch)
+        plain(args, scratch)
+        return
     with Session(args.home, scratch) as session:
         print(session.value(call("identity")))
 
@@ -63,10 +64,12 @@ def on_file(args: Namespace, scratch: Path) -> None:
         else:
             run(session, args.function, leading, VIEW, named)
             output.write(session, "FROM result")
-        if args.function == "publish":
-            report.after_publish(session, file, named)
-        elif args.function != "profile":
-            report.after_query(session, args.remote, file, named)
+        report.notes(file)
+        # Where the result counts no skipped row, a second pass over the file has nothing to add.
+        has_count = args.function in ("publish", "count") and "|" not in args.key
+        clean = has_count and not session.value("SELECT skipped FROM result")
+        if not clean and args.function != "profile":
+            report.skipped(session, file, named, getattr(args, "remote", ""))
 
 
 def demo(args: Namespace, scratch: Path) -> None:
@@ -88,8 +91,9 @@ def demo(args: Namespace, scratch: Path) -> None:
         querier.run(call("add_partner", "publisher", publisher.value(call("identity")), url=url))
         with naming(ours):
             join(querier, "publisher.demo", ours, querying, output)
-        report.after_publish(publisher, theirs, publishing)
-        report.after_query(querier, "publisher.demo", ours, querying)
+        for session, file, named in (publisher, theirs, publishing), (querier, ours, querying):
+            report.notes(file)
+            report.skipped(session, file, named | {"kind": args.kind})
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Output:
     """Enter it before the query, so that a path that cannot be written costs no budget."""
 
     def __init__(self, path: Path | None, inputs: Sequence[str] = ()) -> None:
-        self.path = None if path == Path("-") else path
+        self.path = None if path in (Path("-"), Path("/dev/stdout")) else path
         name = self.path.name.lower() if self.path else ""
         self.gzip = name.endswith(".gz")
         self.suffix = Path(name.removesuffix(".gz")).suffix
@@ -44,8 +44,8 @@ class Output:
     def open(self) -> BinaryIO:
         if self.path is None:
             return open(sys.stdout.fileno(), "wb", closefd=False)
-        if self.path.exists() and (not self.path.is_file() or self.path.parent == Path("/dev")):
-            return self.path.open("ab")
+        if self.path.exists() and not self.path.is_file():
+            return self.path.open("wb")
         self.target = self.path.resolve()
         self.draft = self.target.with_name(f".psi-{secrets.token_hex(8)}.part")
         stream = self.draft.open("xb")

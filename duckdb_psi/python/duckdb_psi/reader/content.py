@@ -31,7 +31,7 @@ AS_WINDOWS_1252 = "duckdb_psi.windows-1252"
 def plain_file(path: Path, folder: Path) -> Path:
     """The content of `path`, unpacked, in a file that has a harmless name and can be read twice."""
     plain = folder / PLAIN
-    if path.is_file():
+    if path.resolve().is_file():
         plain.symlink_to(path.resolve())
     else:
         with path.open("rb") as pipe, plain.open("wb") as copy:
