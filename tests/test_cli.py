@@ -128,7 +128,18 @@ def test_demo_prints_the_rows_as_they_are_and_tells_what_it_skipped(psi):
     assert not (psi.folder / "homes").exists()
 
 
-def test_demo_with_alternatives_and_a_region(psi):
+def test_demo_with_a_composite_alternative(psi):
+    (psi.folder / "a.csv").write_text("Mail,Last Name,ZIP\nann@x.example,,\n,Lee,01234\n")
+    (psi.folder / "b.csv").write_text(
+        "mail,last_name,zip\n,Lee,1234\n,Lee,01234\nann@x.example,,\n"
+    )
+    keys = ["--key=mail | last_name, zip", "--kind=email | text, text"]
+    assert (
+        psi("demo", "a.csv", "b.csv", *keys) == "mail,last_name,zip\n,Lee,01234\nann@x.example,,\n"
+    )
+
+
+def test_demo_with_phone_numbers_and_a_region(psi):
     (psi.folder / "a.tsv").write_text("mail\ttel\nann@x.example\t\n\t+442079460958\n")
     (psi.folder / "b.csv").write_text("E;Tel\n;020 7946 0958\n;4.47E+11\nANN@x.example;\n")
     keys = ["--key=mail|tel", "--querier-key=e|tel", "--kind=email|phone", "--region=GB"]

@@ -142,7 +142,7 @@ def test_text_among_json_lines_is_an_error(read):
 
 
 def test_a_quoted_separator_in_a_padded_file(read):
-    assert read('id, city\n1, "a,b"\n2, \n')[1] == [("1", "a,b"), ("2", None)]
+    assert read('id, city\n1, "a,b"\n2,"c"\n')[1] == [("1", "a,b"), ("2", "c")]
 
 
 @pytest.mark.parametrize("row", ["{},{}\n", '{{"id": "{}", "text": "{}"}}\n'])

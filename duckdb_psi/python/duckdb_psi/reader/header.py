@@ -85,9 +85,9 @@ class Sample:
         return recurs or any(re.search(r"@|^\W*\d", cell) for cell in row)
 
     def is_padded(self, line: int) -> bool:
-        unquoted = re.sub(r'"[^"]*"', "x", "".join(self.lines[line : line + ROWS_SEARCHED]))
+        unquoted = re.sub(r'"[^"]*"', '"', "".join(self.lines[line : line + ROWS_SEARCHED]))
         following = set(re.findall(f"{re.escape(self.separator)}(?=(.))", unquoted))
-        return following - {"\r", self.separator} == {" "}
+        return following - {"\r", '"', self.separator} == {" "}
 
 
 def width(row: Sequence[str]) -> int:
