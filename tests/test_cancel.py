@@ -63,10 +63,15 @@ def test_a_publish(slow, name, source, seconds):
 def test_a_cancelled_publish_leaves_no_file(start):
     publisher = start("bigco", env=SLOW)
     publisher.call("publish", "small", "SELECT 1 AS k", key="k", kind="exact")
-    before = sorted(publisher.home.rglob("*"))
+
+    def files():
+        """But for the masking that is kept for another try."""
+        return sorted(path for path in publisher.home.rglob("*") if "resume" not in path.parts)
+
+    before = files()
     sql = call_sql("publish", "large", MANY, key="email", kind="email")
     cancel_when(publisher, sql, has_worked(publisher, 2))
-    assert sorted(publisher.home.rglob("*")) == before
+    assert files() == before
 
 
 def test_a_query_while_both_sides_work(slow):

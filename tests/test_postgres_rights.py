@@ -121,3 +121,32 @@ def test_a_schema_that_someone_else_owns_is_refused(start):
     party.sql("CREATE ROLE other; CREATE SCHEMA psi AUTHORIZATION other")
     with pytest.raises(PostgresError, match="someone else owns"):
         party.sql("CREATE EXTENSION pg_psi")
+
+
+def test_a_stored_source_runs_as_its_owner_and_only_for_its_members(roles):
+    party = roles.publisher
+    party.sql("CREATE ROLE pub2 LOGIN IN ROLE psi_publisher; CREATE SCHEMA own AUTHORIZATION pub")
+    party.sql(
+        "SET search_path = own; CREATE VIEW who AS SELECT current_user::text AS k;"
+        "CREATE FUNCTION escape() RETURNS text LANGUAGE plpgsql AS $$BEGIN "
+        "IF session_user <> 'pub' THEN RESET ROLE; END IF; RETURN 'x'; END$$",
+        "as:pub",
+    )
+    for name, source in ("who", "who"), ("escape", "SELECT escape() AS k"):
+        party.sql(call_sql("publish", name, source, key="k", kind="exact"), "as:pub")
+
+    party.sql("CREATE TEMP TABLE who AS SELECT 'temp' AS k")
+    assert party.call("refresh", "who")["added"] == 0
+    with pytest.raises(PostgresError, match="cannot set parameter"):
+        party.call("refresh", "escape")
+    assert party.value("SELECT current_user") == "postgres"
+    for function in "refresh", "rotate":
+        denied(party, call_sql(function, "who"), "pub2")
+        denied(party, call_sql(function, "customers"), "pub")
+        denied(party, call_sql(function, "customers", "customers"), "pub")
+
+
+def test_a_rolled_back_change_of_master_key_loses_nothing(postgres_pair):
+    for sql in "BEGIN", *[call_sql("rotate_master_key")] * 2, "ROLLBACK":
+        postgres_pair.publisher.sql(sql)
+    assert postgres_pair.count() == 100

@@ -40,6 +40,8 @@ pub struct Ticket {
     pub dataset: String,
     pub manifest: Digest,
     pub parts: Vec<String>,
+    /// The manifest of a version that the querier has. A part may then come as a delta from that.
+    pub since: Option<Digest>,
 }
 
 /// Opens a query against one version, and announces the keys to charge for.

@@ -6,7 +6,9 @@
 #![forbid(unsafe_code)]
 
 mod cancel;
+pub mod delta;
 mod digest;
+pub mod envelope;
 pub mod error;
 pub mod filter;
 pub mod ipc;

@@ -86,15 +86,6 @@ impl Manifest {
         Self::parse(blob).map_err(|error| error.during("cannot use the filter's manifest"))
     }
 
-    /// The part that holds the fingerprints with prefix `index`.
-    pub fn filter_part(&self, index: usize) -> &Part {
-        &self.parts[index]
-    }
-
-    pub fn records_part(&self, index: usize) -> &Part {
-        &self.parts[self.description.parameters.layout.parts() + index]
-    }
-
     pub fn total_bytes(&self) -> u64 {
         self.parts.iter().map(|part| part.bytes).sum()
     }
@@ -171,16 +162,26 @@ impl Part {
 }
 
 impl Parameters {
+    /// They come first among the parts.
+    pub fn filter_parts(&self) -> usize {
+        self.layout.parts()
+    }
+
+    /// For a part that is a list of entries and no filter, the size of one.
+    pub fn entry_bytes(&self, index: usize) -> Option<usize> {
+        self.records.filter(|_| index >= self.filter_parts()).map(|records| records.entry_bytes())
+    }
+
     /// In the manifest's order.
     pub fn part_names(&self) -> impl Iterator<Item = String> {
         let records =
             (0..self.records.map_or(0, |records| records.parts())).map(|index| format!("records-{index:05}"));
-        (0..self.layout.parts()).map(|index| format!("filter-{index:05}")).chain(records)
+        (0..self.filter_parts()).map(|index| format!("filter-{index:05}")).chain(records)
     }
 }
 
 impl Description {
-    fn metadata(&self, part: &str) -> Result<Metadata> {
+    pub(crate) fn metadata(&self, part: &str) -> Result<Metadata> {
         let parameters = serde_json::to_string(&self.parameters)
             .map_err(|cause| error!(Internal, "cannot write a dataset's parameters: {cause}"))?;
         let pairs = [
@@ -195,7 +196,7 @@ impl Description {
         Ok(pairs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
-    fn from_metadata(metadata: &Metadata) -> Result<Self> {
+    pub fn from_metadata(metadata: &Metadata) -> Result<Self> {
         let field = |name: &str| {
             let text = metadata.get(name).filter(|text| !text.contains(char::is_control));
             text.cloned().ok_or_else(|| error!(Malformed, "it names no {name}"))

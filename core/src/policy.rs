@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, ensure};
+use crate::{Digest, Result, ensure};
 
 /// Microseconds since 1970, UTC.
 pub type Time = i64;
 
 /// Charges are kept exactly up to this many; past it the closest in time are merged.
 const MAX_CHARGES: usize = 1000;
+const MAX_RECEIPTS: usize = 200;
 
 /// What a publisher allows one partner on one dataset.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub struct Terms {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spending {
     charges: Vec<(Time, Usage)>,
+    /// The digests of the latest requests that came as files.
+    receipts: Vec<Digest>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +39,7 @@ pub struct Usage {
 /// The right to have a number of keys evaluated. It cannot be copied or made by other means.
 #[derive(Debug)]
 pub struct Permit {
+    is_repeat: bool,
     keys_left: u64,
 }
 
@@ -78,19 +82,27 @@ impl Spending {
 
     /// Charges one query. `commit` must make the new spending durable; if it says that another charge
     /// came first, there is no permit and the caller starts again from what that one left.
+    ///
+    /// A request whose `receipt` is known gets the same answer as before, so it is free.
     pub fn charge(
         mut self,
         terms: &Terms,
         now: Time,
         keys: u64,
+        receipt: Option<Digest>,
         commit: impl FnOnce(&Spending) -> Result<bool>,
     ) -> Result<Option<Permit>> {
+        if receipt.is_some_and(|receipt| self.receipts.contains(&receipt)) {
+            return Ok(Some(Permit { keys_left: keys, is_repeat: true }));
+        }
         terms.admit(self.used(terms, now), keys)?;
+        self.receipts.extend(receipt);
+        self.receipts.drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
         // A clock that was set back must not make a charge look older than the one before it.
         let time = self.charges.last().map_or(now, |(latest, _)| now.max(*latest));
         self.charges.push((time, Usage { keys, queries: 1 }));
         self.merge_closest();
-        Ok(commit(&self)?.then_some(Permit { keys_left: keys }))
+        Ok(commit(&self)?.then_some(Permit { keys_left: keys, is_repeat: false }))
     }
 
     /// Moves the earlier of two charges to the later one's time, which can only delay its release.
@@ -117,6 +129,10 @@ impl Usage {
 }
 
 impl Permit {
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
+    }
+
     pub fn keys_left(&self) -> u64 {
         self.keys_left
     }
@@ -133,7 +149,7 @@ impl Permit {
 
     #[cfg(test)]
     pub(crate) fn for_tests(keys: u64) -> Self {
-        Self { keys_left: keys }
+        Self { keys_left: keys, is_repeat: false }
     }
 }
 
@@ -149,7 +165,7 @@ mod tests {
             *spending = new.clone();
             Ok(true)
         };
-        before.charge(terms, now, keys, commit).is_ok()
+        before.charge(terms, now, keys, None, commit).is_ok()
     }
 
     #[test]
@@ -178,6 +194,6 @@ mod tests {
     #[test]
     fn a_lost_race_gives_no_permit() {
         let terms = Terms { max_keys: 1, max_queries: None, period: 1 };
-        assert!(Spending::default().charge(&terms, 0, 1, |_| Ok(false)).unwrap().is_none());
+        assert!(Spending::default().charge(&terms, 0, 1, None, |_| Ok(false)).unwrap().is_none());
     }
 }

@@ -66,10 +66,22 @@ impl Key {
 
     /// Encrypts under a fresh nonce. `context` must be given again to open the result.
     pub fn seal(&self, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
-        self.seal_with(Nonce::random(), context, message)
+        self.seal_with(aead::Nonce::generate(), context, message)
     }
 
-    pub(crate) fn seal_with(&self, Nonce(nonce): Nonce, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
+    /// Gives the same bytes for the same arguments. The nonce is a keyed hash of all of them, so it is
+    /// never used for two messages.
+    pub(crate) fn seal_repeatably(
+        &self,
+        (nonces, salt): (&Key, u64),
+        context: &[u8; 16],
+        message: &[u8],
+    ) -> Result<Vec<u8>> {
+        let Digest(hash) = Digest::of_all(&[&*nonces.0, &salt.to_le_bytes(), context, message]);
+        self.seal_with(aead::Nonce::from_bytes(std::array::from_fn(|i| hash[i])), context, message)
+    }
+
+    fn seal_with(&self, nonce: aead::Nonce, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {
         let key = aead::Key::from_bytes(&*self.0).map_err(failed)?;
         let sealed = aead::encrypt(message, Some(context), &nonce, &key).map_err(failed)?;
         Ok([nonce.as_ref(), &sealed[..]].concat())
@@ -87,15 +99,6 @@ impl Key {
         let key = crypto_stream::Key::from_slice(&*self.0).map_err(failed)?;
         let nonce = chacha20::Nonce::from_bytes(index.to_le_bytes());
         chacha20::stream(len, &nonce, &key).map(Zeroizing::new).map_err(failed)
-    }
-}
-
-/// Used up by one sealing. No caller chooses its bytes.
-pub struct Nonce(aead::Nonce);
-
-impl Nonce {
-    pub fn random() -> Self {
-        Self(aead::Nonce::generate())
     }
 }
 

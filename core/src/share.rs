@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::filter::{Fingerprint, MAX_PART_BITS, prefix};
-use crate::secret::{Key, Nonce, SEAL_OVERHEAD};
+use crate::secret::{Key, SEAL_OVERHEAD};
 use crate::value::Type;
 use crate::{Result, ensure};
 
@@ -56,11 +56,19 @@ impl Records {
         FINGERPRINT_BYTES + self.width as usize + SEAL_OVERHEAD
     }
 
-    pub fn entry(&self, fingerprint: Fingerprint, key: &Key, nonce: Nonce, text: &[u8]) -> Result<Vec<u8>> {
+    /// `nonces` is a key of the publisher's and the version in which the text last changed. So an entry
+    /// stays the same while its text does, which keeps deltas small, and is fresh after any change.
+    pub fn entry(
+        &self,
+        fingerprint: Fingerprint,
+        key: &Key,
+        nonces: (&Key, u64),
+        text: &[u8],
+    ) -> Result<Vec<u8>> {
         ensure!(text.len() <= self.width as usize, Internal, "a record is wider than planned");
         let (fingerprint, mut padded) = (fingerprint.to_be_bytes(), text.to_vec());
         padded.resize(self.width as usize, 0);
-        Ok([&fingerprint[..], &key.seal_with(nonce, &fingerprint, &padded)?].concat())
+        Ok([&fingerprint[..], &key.seal_repeatably(nonces, &fingerprint, &padded)?].concat())
     }
 
     /// A key's record. One that is missing, or does not open, is no error: the filter may have been wrong,
@@ -120,7 +128,7 @@ mod tests {
         let (records, key) = (Records::plan(10, 20).unwrap(), |n: u128| Key::new([n as u8; 32]));
         let text = |n: u128| vec![b'x'; n as usize];
         let entries: Vec<_> =
-            (1..=20).map(|n| records.entry(n, &key(n), Nonce::random(), &text(n)).unwrap()).collect();
+            (1..=20).map(|n| records.entry(n, &key(n), (&key(99), 1), &text(n)).unwrap()).collect();
         assert!(entries.iter().all(|entry| entry.len() == records.entry_bytes()));
         let part = entries.concat();
         for (n, other) in (0..=21).flat_map(|n| (0..=21).map(move |other| (n, other))) {

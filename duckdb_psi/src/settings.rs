@@ -4,7 +4,7 @@ use std::path::{self, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use psi_engine::{Database, DirStore, Home, Result, Settings, ensure, error, parse_size};
+use psi_engine::{Caller, Database, DirStore, Home, Result, Settings, ensure, error, parse_size};
 
 use crate::api::{Connection, Snapshot, Ty};
 
@@ -73,10 +73,13 @@ pub fn database(snapshot: &Snapshot) -> Result<Database> {
                 .filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0)
                 .map(Duration::from_secs_f64)
         })?,
-        user: ["USER", "LOGNAME"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok())
-            .unwrap_or("duckdb".into()),
+        caller: Caller {
+            user: ["USER", "LOGNAME"]
+                .into_iter()
+                .find_map(|name| std::env::var(name).ok())
+                .unwrap_or("duckdb".into()),
+            search_path: String::new(),
+        },
     };
     Ok(Database { store: Arc::new(DirStore::new(settings.home.clone())), settings })
 }

@@ -30,16 +30,16 @@ pub fn statement(call: &Call, inputs: &[Input]) -> String {
     let arguments =
         list([literal(call.function().name), literal(&plan_id(inputs))].into_iter().chain(arguments));
     let mut ctes = vec![format!("__psi_job0 AS MATERIALIZED (FROM psi_job([{arguments}]))")];
-    let picks_rows = matches!(call.function().returns, Returns::SourceRows);
     for (n, input) in inputs.iter().enumerate() {
-        ctes.extend([stepping(n), feeding(n, input, picks_rows && n == 0)]);
+        ctes.extend([stepping(n), feeding(n, input)]);
     }
     ctes.push(stepping(inputs.len()));
     let result = match call.function().returns {
         Returns::Rows(columns) | Returns::View(columns) => rows(inputs.len(), columns),
         Returns::SourceRows => {
             format!(
-                "SELECT * EXCLUDE (__psi_row) FROM __psi_source0 WHERE psi_hit({}, __psi_row)",
+                "SELECT * EXCLUDE (__psi_row) FROM __psi_source{} WHERE psi_hit({}, __psi_row)",
+                inputs.len() - 1,
                 stepped(inputs.len())
             )
         }
@@ -60,14 +60,14 @@ fn stepped(n: usize) -> String {
     format!("(SELECT max(job) FROM __psi_run{n} WHERE page IS NULL)")
 }
 
-fn feeding(n: usize, input: &Input, keep_rows: bool) -> String {
+fn feeding(n: usize, input: &Input) -> String {
     let values = list(input.columns.iter().map(|column| {
         let value = format!("__psi_from.{}", identifier(&column.name));
         let ty = if column.as_text { "'VARCHAR'".to_owned() } else { format!("typeof({value})") };
         format!("CAST({value} AS VARCHAR), {ty}")
     }));
     let (job, from, next) = (stepped(n), source::relation(input), n + 1);
-    let (materialized, kept) = if keep_rows { ("MATERIALIZED", "__psi_from.*, ") } else { ("", "") };
+    let (materialized, kept) = if input.picked_from { ("MATERIALIZED", "__psi_from.*, ") } else { ("", "") };
     format!(
         "__psi_ready{n} AS MATERIALIZED {job},\n\
          __psi_source{n} AS {materialized} (SELECT {kept}psi_feed((FROM __psi_ready{n}), row_number() OVER (), {values}) \

@@ -58,7 +58,7 @@ impl Entry {
             id: random_id(),
             time: now(),
             query_id: printable(query_id, 64),
-            db_user: settings.user.clone(),
+            db_user: settings.caller.user.clone(),
             role: role.to_owned(),
             partner: None,
             dataset: dataset.map(|name| printable(name, 64)),
@@ -69,6 +69,11 @@ impl Entry {
             outcome: STARTED.to_owned(),
             details: None,
         }
+    }
+
+    /// For a call that learns from its blobs which query it belongs to.
+    pub fn name_query(&mut self, query_id: &str, dataset: &str) {
+        (self.query_id, self.dataset) = (printable(query_id, 64), Some(printable(dataset, 64)));
     }
 
     /// Durable when it returns.

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use psi_core::error::printable;
 use psi_core::{Error, Result, ensure, error};
 
-use crate::Database;
 use crate::catalog::{self, Function};
+use crate::{Caller, Database};
 
 const MAX_NAME_BYTES: usize = 63;
 
@@ -26,6 +26,12 @@ pub struct Input {
     /// As the user wrote it: a table's name or a query.
     pub source: String,
     pub columns: Vec<InputColumn>,
+    /// Whether the call's result is some of these rows.
+    pub picked_from: bool,
+    /// Whether a value may take megabytes, so that a batch should have few rows.
+    pub wide: bool,
+    /// For a source that was stored earlier, whose rights and names it is to be read with.
+    pub stored_by: Option<Caller>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,7 +43,7 @@ pub struct InputColumn {
 
 impl Input {
     pub(crate) fn new(source: &str, columns: Vec<InputColumn>) -> Self {
-        Self { source: source.to_owned(), columns }
+        Self { source: source.to_owned(), columns, picked_from: false, wide: false, stored_by: None }
     }
 }
 

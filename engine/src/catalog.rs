@@ -4,7 +4,7 @@
 
 use psi_core::Result;
 
-use crate::functions::{datasets, grants, partners, profile, publish, queries, views};
+use crate::functions::{datasets, exchange, grants, partners, profile, publish, queries, views};
 use crate::job::Work;
 use crate::{Call, Database, Input};
 
@@ -49,16 +49,25 @@ pub enum SqlType {
 use SqlType::*;
 
 const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text)];
+const IDENTITY: Columns = &[("identity", Text)];
+const BLOBS: Columns = &[("part", Text), ("blob", Blob)];
 const URL: Columns = &[("url", Text)];
 
-const PUBLISHED: Columns = &[
+const REFRESHED: Columns = &[
     ("dataset", Text),
     ("version", BigInt),
     ("rows_read", BigInt),
     ("keys", BigInt),
     ("skipped", BigInt),
     ("filter_bytes", BigInt),
+    ("added", BigInt),
+    ("removed", BigInt),
+    ("changed", BigInt),
 ];
+
+const PUBLISHED: Columns = REFRESHED.split_at(6).0;
+
+const SEQUEL: &[Parameter] = &[required("name"), optional("source", Text), optional("max_removed", Double)];
 
 const TERMS: Columns = &[
     ("dataset", Text),
@@ -74,12 +83,15 @@ const IF_EXISTS: Parameter = optional("if_exists", Boolean);
 macro_rules! query_parameters {
     ($($own:expr),*) => {
         &[required("remote"), required("source"), optional("key", Text), $($own,)* optional("protocol", Text),
-            optional("region", Text), optional("max_invalid", Double)]
+            optional("region", Text), optional("max_invalid", Double),
+            optional("max_age", Interval), optional("run_id", Text), optional("response", Text)]
     };
 }
 
 pub static FUNCTIONS: &[Function] = &[
-    plain("identity", &[], &[("identity", Text)], partners::identity),
+    plain("identity", &[], IDENTITY, partners::identity),
+    plain("rotate_identity", &[], IDENTITY, partners::rotate_identity),
+    plain("rotate_master_key", &[], IDENTITY, partners::rotate_master_key),
     plain(
         "add_partner",
         &[required("name"), optional("identity", Text), optional("url", Text)],
@@ -129,8 +141,45 @@ pub static FUNCTIONS: &[Function] = &[
         plan: publish::plan,
         run: publish::publish,
     },
+    Function { plan: publish::plan_sequel, ..plain("refresh", SEQUEL, REFRESHED, publish::refresh) },
+    Function { plan: publish::plan_sequel, ..plain("rotate", SEQUEL, REFRESHED, publish::rotate) },
     plain("unpublish", &[required("name"), IF_EXISTS], &[("dataset", Text)], datasets::unpublish),
-    plain("export", &[required("dataset")], &[("part", Text), ("blob", Blob)], datasets::export),
+    plain("export", &[required("dataset"), optional("since", BigInt)], BLOBS, datasets::export),
+    Function {
+        name: "import",
+        parameters: &[required("partner"), required("source")],
+        returns: Returns::Rows(&[
+            ("partner", Text),
+            ("dataset", Text),
+            ("version", BigInt),
+            ("keys", BigInt),
+        ]),
+        plan: exchange::plan,
+        run: exchange::import,
+    },
+    Function {
+        name: "request",
+        parameters: &[
+            required("remote"),
+            required("source"),
+            optional("key", Text),
+            optional("protocol", Text),
+            optional("region", Text),
+            optional("max_invalid", Double),
+            optional("max_age", Interval),
+        ],
+        returns: Returns::Rows(BLOBS),
+        plan: queries::plan,
+        run: exchange::request,
+    },
+    Function {
+        name: "respond",
+        parameters: &[required("partner"), required("source")],
+        returns: Returns::Rows(BLOBS),
+        plan: exchange::plan,
+        run: exchange::respond,
+    },
+    plain("purge", &[required("remote")], &[("partner", Text), ("dataset", Text)], exchange::purge),
     plain(
         "grant",
         &[

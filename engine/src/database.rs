@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use psi_connectors::{Patience, Url};
 use psi_core::{Cancel, Result, error};
+use serde::{Deserialize, Serialize};
 
 use crate::Store;
 use crate::files::Doing;
@@ -30,7 +31,15 @@ pub struct Settings {
     pub memory_limit: usize,
     /// How long a partner may stay silent.
     pub timeout: Duration,
+    pub caller: Caller,
+}
+
+/// Who calls, with what it takes to read their SQL again as they meant it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Caller {
     pub user: String,
+    /// PostgreSQL's setting of that name.
+    pub search_path: String,
 }
 
 impl Settings {

@@ -46,7 +46,10 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Afterwards, even after a power cut, `path` holds all of its old bytes or all of the new.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = draft(path, &[bytes])?;
+    persist(draft(path, &[bytes])?, path)
+}
+
+pub fn persist(draft: NamedTempFile, path: &Path) -> Result<()> {
     draft.as_file().sync_all().doing("write", path)?;
     draft.persist(path).map_err(|failure| failure.error).doing("write", path)?;
     sync_parent(path)

@@ -201,12 +201,4 @@ impl<'a> Distinct<'a> {
         }
         Ok(items)
     }
-
-    pub fn count(mut self) -> Result<u64> {
-        let mut count = 0;
-        while let more @ 1.. = self.take(1024)?.len() {
-            count += more as u64;
-        }
-        Ok(count)
-    }
 }

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod archive;
 mod audit;
 mod build;
 mod call;
@@ -15,6 +16,7 @@ mod files;
 mod functions;
 mod job;
 mod keys;
+mod parcel;
 mod progress;
 mod query;
 mod records;
@@ -26,10 +28,11 @@ mod values;
 mod vault;
 
 pub use call::{Call, Input, InputColumn};
-pub use database::{Database, Home, Listener, Settings, parse_size};
+pub use database::{Caller, Database, Home, Listener, Settings, parse_size};
 pub use job::{Job, Step};
 pub use keys::normalize;
 pub use psi_connectors::{Server, Url};
+pub use psi_core::secret::random_id;
 pub use psi_core::value::Type;
 pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error};
 pub use service::serve;

@@ -44,7 +44,7 @@ impl Progress {
         file.as_file().lock().doing("lock", file.path())?;
         let report = Report {
             started_at: now(),
-            db_user: settings.user.clone(),
+            db_user: settings.caller.user.clone(),
             operation: operation.to_owned(),
             dataset: dataset.to_owned(),
             stage: String::new(),

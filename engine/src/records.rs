@@ -2,7 +2,7 @@
 
 use psi_connectors::{Identity, Url};
 use psi_core::manifest::{Description, Manifest};
-use psi_core::policy::{Spending, Terms};
+use psi_core::policy::{Spending, Terms, Time};
 use psi_core::{Code, Digest, Result, ensure, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,11 +35,37 @@ pub struct Partner {
 pub struct Dataset {
     pub description: Description,
     pub manifest: Digest,
+    /// The manifest before, if that version has the same secret.
+    pub previous: Option<Digest>,
+    pub archive: Digest,
     pub secret: Sealed,
     pub recipe: Recipe,
     pub rows_read: u64,
     pub skipped: u64,
+    pub changes: Changes,
     pub filter_bytes: u64,
+}
+
+/// Keys, since the version before.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Changes {
+    pub added: u64,
+    pub removed: u64,
+    pub changed: u64,
+}
+
+/// The pointer to a partner's version that came as files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Import {
+    pub manifest: Digest,
+}
+
+/// A request that went out as files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Request {
+    /// The seed of its blinds, and the digest of its input.
+    pub secrets: Sealed,
+    pub made_at: Time,
 }
 
 macro_rules! tables {
@@ -47,6 +73,7 @@ macro_rules! tables {
 }
 
 tables!(OwnIdentity => Identity, Partner => Partners, Dataset => Datasets, Terms => Grants, Spending => Spending);
+tables!(Import => Imports, Request => Requests);
 
 /// The key of a grant, and of what was spent under it.
 pub fn grant_key(dataset: &str, partner: &str) -> String {
@@ -72,14 +99,16 @@ impl Partner {
 
 impl Database {
     pub(crate) fn get<R: Record>(&self, key: &str) -> Result<Option<R>> {
-        self.store.get(R::TABLE, key)?.map(|text| decode(key, &text)).transpose()
+        self.store.get(R::TABLE, key)?.map(|text| decode(R::TABLE.name(), key, &text)).transpose()
     }
 
     /// In the order of their keys.
     pub(crate) fn list<R: Record>(&self) -> Result<Vec<(String, R)>> {
         let mut all = self.store.list(R::TABLE)?;
         all.sort();
-        all.into_iter().map(|(key, text)| decode(&key, &text).map(|record| (key, record))).collect()
+        all.into_iter()
+            .map(|(key, text)| decode(R::TABLE.name(), &key, &text).map(|record| (key, record)))
+            .collect()
     }
 
     /// Runs `attempt` on the current record until it gives an answer. It may call the function that it
@@ -95,7 +124,8 @@ impl Database {
                 let new = new.map(encode).transpose()?;
                 Ok(new == old || self.store.swap(R::TABLE, key, old.as_deref(), new.as_deref())?)
             };
-            if let Some(answer) = attempt(old.as_deref().map(|text| decode(key, text)).transpose()?, &commit)?
+            if let Some(answer) =
+                attempt(old.as_deref().map(|text| decode(R::TABLE.name(), key, text)).transpose()?, &commit)?
             {
                 return Ok(answer);
             }
@@ -148,10 +178,10 @@ impl Database {
         Err(error!(Storage, "a blob of dataset '{name}' is missing; restore a backup, or publish it again"))
     }
 
-    pub(crate) fn manifest(&self, dataset: &Dataset) -> Result<(Manifest, Vec<u8>)> {
-        let blob = self.blob(dataset, dataset.manifest)?;
+    pub(crate) fn manifest(&self, dataset: &Dataset, digest: Digest) -> Result<(Manifest, Vec<u8>)> {
+        let blob = self.blob(dataset, digest)?;
         let name = &dataset.description.dataset;
-        let whole = Digest::of(&blob) == dataset.manifest;
+        let whole = Digest::of(&blob) == digest;
         ensure!(
             whole,
             Storage,
@@ -167,13 +197,12 @@ struct Versioned<T> {
     record: T,
 }
 
-fn encode<R: Record>(record: &R) -> Result<String> {
+pub fn encode<R: Serialize>(record: &R) -> Result<String> {
     serde_json::to_string(&Versioned { format_version: FORMAT_VERSION, record })
         .map_err(|cause| error!(Internal, "cannot write a record: {cause}"))
 }
 
-fn decode<R: Record>(key: &str, text: &str) -> Result<R> {
-    let table = R::TABLE.name();
+pub fn decode<R: DeserializeOwned>(table: &str, key: &str, text: &str) -> Result<R> {
     let damaged =
         |_| error!(Storage, "the stored record '{key}' ({table}) is damaged; restore it from a backup");
     let version =

@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::Database;
 use crate::files::{self, Doing};
-use crate::records::{Dataset, OwnIdentity};
+use crate::records::{Dataset, OwnIdentity, Record, Request};
 
 /// The key file's first line. Each further line is a key in hex; the first seals, and any may open.
 const HEADER: &str = "psi master key, format 1";
@@ -22,7 +22,7 @@ const SEALING: &[u8] = b"psi/1/sealing";
 const IDENTITY: &str = "identity";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Sealed(#[serde(with = "hex")] Vec<u8>);
+pub struct Sealed(#[serde(with = "hex")] pub Vec<u8>);
 
 pub struct Vault {
     path: PathBuf,
@@ -49,8 +49,12 @@ impl Vault {
         self.seal(&dataset_context(epoch), secret.expose())
     }
 
-    pub fn dataset_secret(&self, dataset: &Dataset) -> Result<Secret> {
-        Secret::from_bytes(&self.open(&dataset_context(&dataset.description.epoch), &dataset.secret)?)
+    pub fn dataset_secret(&self, epoch: &str, sealed: &Sealed) -> Result<Secret> {
+        Secret::from_bytes(&self.open(&dataset_context(epoch), sealed)?)
+    }
+
+    fn reseal(&self, context: &str, sealed: &Sealed) -> Result<Sealed> {
+        self.seal(context, &self.open(context, sealed)?)
     }
 
     fn read(path: PathBuf) -> Result<Option<Self>> {
@@ -93,16 +97,59 @@ impl Database {
         let vault = self.vault()?;
         let own = self.update(IDENTITY, |own| match own {
             Some(own) => Ok(own),
-            None => {
-                let keypair = Keypair::generate()?;
-                Ok(OwnIdentity {
-                    identity: keypair.identity(),
-                    private_key: vault.seal(IDENTITY, keypair.expose())?,
-                })
-            }
+            None => new_identity(&vault),
         })?;
         Keypair::from_pkcs8(vault.open(IDENTITY, &own.private_key)?)
     }
+
+    pub(crate) fn rotate_identity(&self) -> Result<()> {
+        // With the wrong master key, the new identity would be sealed apart from every other secret.
+        self.keypair()?;
+        let vault = self.vault()?;
+        self.update(IDENTITY, |_| new_identity(&vault)).map(drop)
+    }
+
+    /// Puts a new key first in the file and seals every stored secret under it. The old keys stay: a crash
+    /// or a rollback may leave secrets sealed under them, and so may any backup.
+    pub(crate) fn rotate_master_key(&self) -> Result<()> {
+        self.keypair()?;
+        let path = self.vault()?.path;
+        let path = fs::canonicalize(&path).doing("open", &path)?;
+        let lock = fs::File::open(files::parent(&path))
+            .and_then(|folder| folder.lock().map(|()| folder))
+            .doing("lock", &path)?;
+        let (old, key) = (Zeroizing::new(fs::read(&path).doing("read", &path)?), Secret::random()?.to_hex());
+        let rest = old.strip_prefix(HEADER.as_bytes()).unwrap_or_default();
+        files::persist(files::draft(&path, &[HEADER.as_bytes(), b"\n", key.as_bytes(), rest])?, &path)?;
+        drop(lock);
+
+        let vault = self.vault()?;
+        self.change_each(|_, own: &mut OwnIdentity| {
+            vault.reseal(IDENTITY, &own.private_key).map(|new| own.private_key = new)
+        })?;
+        self.change_each(|key, request: &mut Request| {
+            vault.reseal(key, &request.secrets).map(|new| request.secrets = new)
+        })?;
+        self.change_each(|_, dataset: &mut Dataset| {
+            vault
+                .reseal(&dataset_context(&dataset.description.epoch), &dataset.secret)
+                .map(|new| dataset.secret = new)
+        })
+    }
+
+    fn change_each<R: Record>(&self, change: impl Fn(&str, &mut R) -> Result<()>) -> Result<()> {
+        self.list::<R>()?.iter().try_for_each(|(key, _)| {
+            self.transact(key, |mut record: Option<R>, commit| {
+                record.as_mut().map_or(Ok(()), |record| change(key, record))?;
+                Ok(commit(record.as_ref())?.then_some(()))
+            })
+        })
+    }
+}
+
+fn new_identity(vault: &Vault) -> Result<OwnIdentity> {
+    let keypair = Keypair::generate()?;
+    Ok(OwnIdentity { identity: keypair.identity(), private_key: vault.seal(IDENTITY, keypair.expose())? })
 }
 
 fn dataset_context(epoch: &str) -> String {

@@ -34,6 +34,18 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."identity" FROM PUBLIC;
 
+CREATE FUNCTION psi."rotate_identity"()
+RETURNS TABLE (
+    "identity" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."rotate_identity" FROM PUBLIC;
+
+CREATE FUNCTION psi."rotate_master_key"()
+RETURNS TABLE (
+    "identity" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."rotate_master_key" FROM PUBLIC;
+
 CREATE FUNCTION psi."add_partner"(
     "name" pg_catalog.text,
     "identity" pg_catalog.text DEFAULT NULL,
@@ -110,6 +122,40 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."publish" FROM PUBLIC;
 
+CREATE FUNCTION psi."refresh"(
+    "name" pg_catalog.text,
+    "source" pg_catalog.text DEFAULT NULL,
+    "max_removed" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "rows_read" bigint,
+    "keys" bigint,
+    "skipped" bigint,
+    "filter_bytes" bigint,
+    "added" bigint,
+    "removed" bigint,
+    "changed" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."refresh" FROM PUBLIC;
+
+CREATE FUNCTION psi."rotate"(
+    "name" pg_catalog.text,
+    "source" pg_catalog.text DEFAULT NULL,
+    "max_removed" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "rows_read" bigint,
+    "keys" bigint,
+    "skipped" bigint,
+    "filter_bytes" bigint,
+    "added" bigint,
+    "removed" bigint,
+    "changed" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."rotate" FROM PUBLIC;
+
 CREATE FUNCTION psi."unpublish"(
     "name" pg_catalog.text,
     "if_exists" boolean DEFAULT NULL)
@@ -119,12 +165,55 @@ AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."unpublish" FROM PUBLIC;
 
 CREATE FUNCTION psi."export"(
-    "dataset" pg_catalog.text)
+    "dataset" pg_catalog.text,
+    "since" numeric DEFAULT NULL)
 RETURNS TABLE (
     "part" pg_catalog.text,
     "blob" pg_catalog.bytea)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."export" FROM PUBLIC;
+
+CREATE FUNCTION psi."import"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "keys" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."import" FROM PUBLIC;
+
+CREATE FUNCTION psi."request"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."request" FROM PUBLIC;
+
+CREATE FUNCTION psi."respond"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."respond" FROM PUBLIC;
+
+CREATE FUNCTION psi."purge"(
+    "remote" pg_catalog.text)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "dataset" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."purge" FROM PUBLIC;
 
 CREATE FUNCTION psi."grant"(
     "dataset" pg_catalog.text,
@@ -160,7 +249,10 @@ CREATE FUNCTION psi."join"(
     "key" pg_catalog.text DEFAULT NULL,
     "protocol" pg_catalog.text DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
-    "max_invalid" double precision DEFAULT NULL)
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL)
 RETURNS SETOF anyelement
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."join" FROM PUBLIC;
@@ -173,7 +265,10 @@ CREATE FUNCTION psi."match"(
     "all_rows" boolean DEFAULT NULL,
     "protocol" pg_catalog.text DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
-    "max_invalid" double precision DEFAULT NULL)
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "id" pg_catalog.text,
     "status" pg_catalog.text,
@@ -188,7 +283,10 @@ CREATE FUNCTION psi."count"(
     "key" pg_catalog.text DEFAULT NULL,
     "protocol" pg_catalog.text DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
-    "max_invalid" double precision DEFAULT NULL)
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "matches" bigint,
     "keys" bigint,

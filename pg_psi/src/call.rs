@@ -20,7 +20,8 @@ pub fn run(invocation: &Invocation) -> Result<()> {
     // The source's rows wait here until it is known which of them matched.
     let mut kept = matches!(returns, Returns::SourceRows).then(|| Rows::like(&result));
     // Opened first, so that a mistake in a source costs no connection.
-    let readers = inputs.iter().enumerate().map(|(n, input)| Reader::open(input, n == 0 && kept.is_some()));
+    let readers = inputs.iter().map(Reader::open);
+    let host = if call.function().name == "respond" { Tables::Charging } else { Tables::InCall };
     let mut readers = readers.collect::<Result<std::collections::VecDeque<_>>>()?;
 
     let job = Threaded::start(|| Job::start_relayed(call, inputs, settings))?;
@@ -28,7 +29,7 @@ pub fn run(invocation: &Invocation) -> Result<()> {
         pgrx::check_for_interrupts!();
         match job.with(Job::step)? {
             Step::Working => {}
-            Step::Errand(errand) => errand(&Tables::InCall),
+            Step::Errand(errand) => errand(&host),
             Step::Hungry => {
                 let reader =
                     readers.front_mut().ok_or_else(|| error!(Internal, "a job wants a source too many"))?;

@@ -6,6 +6,7 @@
 
 mod api;
 mod call;
+mod cashier;
 mod errors;
 mod server;
 mod settings;

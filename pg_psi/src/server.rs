@@ -9,7 +9,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use psi_engine::{Code, Error, Home, Result, Settings, Url, ensure, error};
+use psi_engine::{Caller, Code, Error, Home, Result, Settings, Url, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{process, session};
@@ -57,7 +57,7 @@ pub struct Order {
     threads: usize,
     memory_limit: usize,
     timeout: Duration,
-    user: String,
+    caller: Caller,
     /// With the real port, which a restarted worker takes again.
     pub url: Option<String>,
     pub failure: Option<(Code, String)>,
@@ -65,7 +65,7 @@ pub struct Order {
 
 impl Order {
     pub fn new(address: &Url, settings: Settings) -> Self {
-        let (address, Settings { master_key_file, threads, memory_limit, timeout, user, .. }) =
+        let (address, Settings { master_key_file, threads, memory_limit, timeout, caller, .. }) =
             (address.to_string(), settings);
         let (url, failure) = (None, None);
         Self {
@@ -75,7 +75,7 @@ impl Order {
             threads,
             memory_limit,
             timeout,
-            user,
+            caller,
             url,
             failure,
         }
@@ -89,7 +89,7 @@ impl Order {
             threads: self.threads,
             memory_limit: self.memory_limit,
             timeout: self.timeout,
-            user: self.user.clone(),
+            caller: self.caller.clone(),
         }
     }
 }
@@ -113,10 +113,15 @@ impl Desk {
     }
 
     pub fn put(&self, order: &Order) -> Result<()> {
+        self.write("order", order)
+    }
+
+    /// A reader sees all of it or nothing.
+    pub fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let draft = self.0.join(format!("draft-{}", std::process::id()));
         let written =
-            serde_json::to_vec(order).map_err(io::Error::from).and_then(|json| fs::write(&draft, json));
-        written.and_then(|()| fs::rename(draft, self.0.join("order"))).map_err(|cause| self.failed(cause))
+            serde_json::to_vec(value).map_err(io::Error::from).and_then(|json| fs::write(&draft, json));
+        written.and_then(|()| fs::rename(draft, self.0.join(name))).map_err(|cause| self.failed(cause))
     }
 
     /// The lock lasts as long as the file is open. `None` if another process has it.
@@ -136,6 +141,10 @@ impl Desk {
         _ = fs::remove_file(self.0.join("attempts"));
     }
 
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
     fn withdraw(&self) {
         _ = fs::remove_file(self.0.join("order"));
     }
@@ -153,7 +162,7 @@ impl Desk {
     }
 }
 
-fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Result<Option<T>>) -> Result<T> {
     let start = Instant::now();
     loop {
         if let Some(value) = poll()? {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
-use psi_engine::{Home, Settings};
+use psi_engine::{Caller, Home, Settings};
 
 use crate::api::session;
 
@@ -87,7 +87,7 @@ pub fn current() -> Settings {
         threads: THREADS.get() as usize,
         memory_limit: (MEMORY_LIMIT.get() as usize) << 10,
         timeout: Duration::from_secs_f64(TIMEOUT.get()),
-        user: session::user_name(),
+        caller: Caller { user: session::user_name(), search_path: session::search_path() },
     }
 }
 

@@ -5,7 +5,8 @@ use psi_engine::{Batch, Input, Result, error};
 
 use crate::api::rows::Rows;
 
-use crate::api::spi::{Cursor, describe};
+use crate::api::session::Owner;
+use crate::api::spi::{Cursor, Fetched, describe};
 use crate::api::value::Converter;
 
 const BATCH_ROWS: usize = 2048;
@@ -19,11 +20,18 @@ pub struct Reader {
     columns: Vec<(usize, Converter)>,
     /// Whether the cursor's last column is the whole row.
     whole_rows: bool,
+    batch_rows: usize,
+    owner: Option<Owner>,
 }
 
 impl Reader {
-    pub fn open(input: &Input, whole_rows: bool) -> Result<Self> {
-        let text = input.source.trim();
+    pub fn open(input: &Input) -> Result<Self> {
+        let owner = input.stored_by.as_ref().map(Owner::of).transpose()?;
+        Owner::acting(owner.clone().as_ref(), || Self::open_as(input, owner))
+    }
+
+    fn open_as(input: &Input, owner: Option<Owner>) -> Result<Self> {
+        let (text, whole_rows) = (input.source.trim(), input.picked_from);
         let relation = match classify(text) {
             Source::Query => None,
             Source::Call => Some(text.to_owned()),
@@ -46,13 +54,20 @@ impl Reader {
         let columns = positions.into_iter().zip(&input.columns);
         let columns =
             columns.map(|(at, column)| (at, Converter::new(cursor.type_of(at), column.as_text))).collect();
-        Ok(Self { cursor, columns, whole_rows })
+        let batch_rows = if input.wide {
+            4
+        } else if whole_rows {
+            WHOLE_BATCH_ROWS
+        } else {
+            BATCH_ROWS
+        };
+        Ok(Self { cursor, columns, whole_rows, batch_rows, owner })
     }
 
     /// The next rows, which are also added to `kept` if they are read whole.
     pub fn next(&mut self, kept: Option<&mut Rows>) -> Option<Batch> {
         let kept = kept.filter(|_| self.whole_rows);
-        self.cursor.fetch(if self.whole_rows { WHOLE_BATCH_ROWS } else { BATCH_ROWS }, |fetched| {
+        let read = |fetched: &Fetched| {
             if let Some(kept) = kept {
                 fetched.column(self.columns.len()).flatten().for_each(|row| kept.push_composite(row));
             }
@@ -61,11 +76,12 @@ impl Reader {
                 .iter_mut()
                 .map(|(at, converter)| (converter.ty, converter.convert(fetched.column(*at))));
             Batch { columns: columns.collect() }
-        })
+        };
+        Owner::acting(self.owner.as_ref(), || self.cursor.fetch(self.batch_rows, read))
     }
 
     pub fn close(self) {
-        self.cursor.close();
+        Owner::acting(self.owner.as_ref(), || self.cursor.close());
     }
 }
 

@@ -4,11 +4,13 @@ use psi_engine::{Digest, Listener, Result, Store, Table, Url, error};
 
 use crate::api::session;
 use crate::api::spi::{self, Outcome};
-use crate::server;
+use crate::{cashier, server};
 
 pub enum Tables {
     /// In the transaction of the statement that is running.
     InCall,
+    /// The same, but spending is read and written by a worker, where no rollback reaches it.
+    Charging,
     /// Each statement in a short transaction of its own, as in the worker.
     Alone,
 }
@@ -17,7 +19,7 @@ impl Tables {
     fn run(&self, sql: &'static str, arguments: &[&[u8]]) -> Result<Outcome> {
         let run = || session::as_extension_owner(|| spi::execute(sql, arguments));
         match self {
-            Tables::InCall => run(),
+            Tables::InCall | Tables::Charging => run(),
             Tables::Alone => session::transaction(run),
         }
     }
@@ -25,6 +27,9 @@ impl Tables {
 
 impl Store for Tables {
     fn get(&self, table: Table, key: &str) -> Result<Option<String>> {
+        if let (Tables::Charging, Table::Spending) = (self, table) {
+            return cashier::get(key);
+        }
         let sql = "SELECT record FROM psi_private.records WHERE kind = $1 AND key = $2";
         Ok(self.run(sql, &[table.name().as_bytes(), key.as_bytes()])?.cells.pop().map(text))
     }
@@ -36,6 +41,9 @@ impl Store for Tables {
     }
 
     fn swap(&self, table: Table, key: &str, old: Option<&str>, new: Option<&str>) -> Result<bool> {
+        if let (Tables::Charging, Table::Spending) = (self, table) {
+            return cashier::swap(key, old, new);
+        }
         let sql = match (old, new) {
             (None, None) => return Ok(self.get(table, key)?.is_none()),
             (None, Some(_)) => "INSERT INTO psi_private.records VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
@@ -73,7 +81,7 @@ impl Store for Tables {
 impl Listener for Tables {
     fn serve(&self, address: &Url) -> Result<Url> {
         match self {
-            Tables::InCall => server::start(address),
+            Tables::InCall | Tables::Charging => server::start(address),
             Tables::Alone => Err(error!(Internal, "a worker starts no server")),
         }
     }

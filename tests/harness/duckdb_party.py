@@ -36,7 +36,6 @@ class DuckDbParty(Party):
         self.python = python
         self.database = ":memory:" if in_memory else str(folder / "data.duckdb")
         self.read_only = read_only
-        self.home = folder / "data.duckdb.psi"
         self._host: Host | None = None
 
     def open(self) -> None:
@@ -74,8 +73,13 @@ class DuckDbParty(Party):
         return float(self._ask("cpu_seconds").result().rows[0][0])
 
     @property
-    def cache(self) -> Path:
-        return self.home / "cache"
+    def home(self) -> Path:
+        return self.folder / "data.duckdb.psi"
+
+    @property
+    def pid(self) -> int:
+        assert self._host
+        return self._host.pid
 
     def define_frame(self, name: str, library: str, columns: Mapping[str, list[Any]]) -> None:
         """Make a `pandas` or `pyarrow` frame, as a Python variable of the database's process."""
@@ -99,6 +103,7 @@ class Host:
                 cwd=folder,
                 env={**os.environ, **env},
             )
+        self.pid = self._process.pid
         self._link = Connection(near.detach())
         self._numbers = itertools.count()
         self._pending: dict[int, Future[Result]] = {}

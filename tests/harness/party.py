@@ -72,9 +72,17 @@ class Party(ABC):
         """User and system time so far, over all threads."""
 
     @property
-    @abstractmethod
     def cache(self) -> Path:
         """The folder of downloaded filters."""
+        return self.home / "cache"
+
+    @property
+    @abstractmethod
+    def home(self) -> Path:
+        """The folder of the extension's local files."""
+
+    def master_key_files(self) -> list[Path]:
+        return [*self.home.glob("master.key"), *self.home.glob("../keys/*.key")]
 
     def sql(self, sql: str, session: str = "main") -> list[Row]:
         return self.submit(sql, session).result().rows

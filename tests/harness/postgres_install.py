@@ -58,7 +58,7 @@ def install() -> Install:
     for path in root.rglob("*"):
         hand_over(path)
     options = ["--no-sync", "--auth=trust", "--username=postgres", "--wal-segsize=1"]
-    initdb = [programs / "initdb", *options, "--encoding=UTF8", "--locale=C", root / "template"]
+    initdb = [str(programs / "initdb"), *options, "--encoding=UTF8", "--locale=C", "template"]
     subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, cwd=root, **as_server())
     return Install(major, programs, binaries, root / "template")
 

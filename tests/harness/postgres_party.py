@@ -62,9 +62,9 @@ class PostgresParty(Party):
             for path in [self.data, *self.data.rglob("*")]:
                 hand_over(path)
         config = {"listen_addresses": "", "unix_socket_directories": self.root, **self.config}
-        command = [install().programs / "postgres", "-D", self.data]
+        command = [str(install().programs / "postgres"), "-D", str(self.data)]
         with self.log.open("wb") as log:
-            self._server = subprocess.Popen(
+            self._server = subprocess.Popen[bytes](
                 [*command, *(f"--{name}={value}" for name, value in config.items())],
                 stdout=log,
                 stderr=log,
@@ -144,10 +144,6 @@ class PostgresParty(Party):
     def home(self) -> Path:
         oid = self.value("SELECT oid FROM pg_database WHERE datname = current_database()")
         return self.data / "pg_psi" / str(oid)
-
-    @property
-    def cache(self) -> Path:
-        return self.home / "cache"
 
     def client(self, program: str, *args: str | Path) -> None:
         """Run `pg_dump`, `psql` or their like on the database."""

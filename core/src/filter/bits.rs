@@ -38,6 +38,14 @@ impl BitWriter {
         self.write(value, k);
     }
 
+    /// Sorted values below `range`: how many (32 bits), a Rice parameter (8 bits), and their gaps.
+    pub fn write_list(&mut self, sorted: &[u128], range: u128) {
+        let (k, mut previous) = (rice_parameter(range, sorted.len()).min(BitReader::MAX_BITS), 0);
+        self.write(sorted.len() as u128, 32);
+        self.write(k.into(), 8);
+        sorted.iter().for_each(|&value| self.write_rice(value - std::mem::replace(&mut previous, value), k));
+    }
+
     pub fn finish(mut self) -> Vec<u8> {
         self.bytes.extend(&self.pending.to_le_bytes()[..self.pending_bits.div_ceil(8) as usize]);
         self.bytes
@@ -61,8 +69,30 @@ impl<'a> BitReader<'a> {
     /// The most bits that one read may take.
     pub const MAX_BITS: u32 = 96;
 
+    /// The longest list that is read; a value may cost its sender one bit.
+    pub const MAX_LIST: usize = 1 << 20;
+
     pub fn new(bytes: &'a [u8], position: usize, end: usize) -> Option<Self> {
         (position <= end && end <= bytes.len() * 8).then_some(Self { bytes, position, end })
+    }
+
+    pub fn whole(bytes: &'a [u8]) -> Self {
+        Self { bytes, position: 0, end: bytes.len() * 8 }
+    }
+
+    /// From the next whole byte on.
+    pub fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.position.div_ceil(8)..]
+    }
+
+    pub fn read_list(&mut self, range: u128) -> Option<Vec<u128>> {
+        let count = self.read(32).filter(|count| *count <= Self::MAX_LIST as u128)?;
+        let (k, mut value) = (self.read(8).filter(|k| *k <= Self::MAX_BITS.into())? as u32, 0u128);
+        let values = (0..count).map(|_| {
+            value = value.checked_add(self.read_rice(k)?).filter(|value| *value < range)?;
+            Some(value)
+        });
+        values.collect()
     }
 
     pub fn is_done(&self) -> bool {

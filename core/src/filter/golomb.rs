@@ -5,8 +5,8 @@
 //! and then each block's gaps as Rice codes. Equal values are all kept: a part is a multiset.
 
 use super::bits::{BitReader, BitWriter, rice_parameter};
-use super::{Filter, Fingerprint, Layout};
-use crate::{Error, Result, error};
+use super::{Filter, Fingerprint, Layout, damaged};
+use crate::{Result, delta};
 
 /// At about this many keys a block, the index costs a tenth of a bit a key and a lookup a microsecond.
 const BLOCK_KEYS: f64 = 512.0;
@@ -34,8 +34,24 @@ impl Filter for Golomb {
         (1..MAX_BLOCKS).contains(&layout.slots) && (1..=BitReader::MAX_BITS).contains(&layout.bits.into())
     }
 
-    fn encode(&self, layout: &Layout, sorted: &[Fingerprint]) -> Result<Vec<u8>> {
+    fn encode(&self, layout: &Layout, sorted: &[Fingerprint], _: Option<&[u8]>) -> Result<Vec<u8>> {
         Ok(encode_positions(layout, sorted.iter().map(|&fingerprint| position(layout, fingerprint))))
+    }
+
+    /// Which of the old values went, counted from the first, and then the new values.
+    fn diff(&self, layout: &Layout, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
+        let (old, mut lists) = (decode_positions(layout, old)?, BitWriter::default());
+        let (removed, added) = delta::compare(&old, &decode_positions(layout, new)?);
+        lists.write_list(&removed, old.len() as u128);
+        lists.write_list(&added, range(layout));
+        Ok(lists.finish())
+    }
+
+    fn patch(&self, layout: &Layout, old: &[u8], delta: &[u8]) -> Result<Vec<u8>> {
+        let (old, mut lists) = (decode_positions(layout, old)?, BitReader::whole(delta));
+        let (removed, added) =
+            lists.read_list(old.len() as u128).zip(lists.read_list(range(layout))).ok_or_else(damaged)?;
+        Ok(encode_positions(layout, delta::merge(old, &removed, added).into_iter()))
     }
 
     fn check(&self, layout: &Layout, part: &[u8]) -> Result<()> {
@@ -73,7 +89,7 @@ fn position(layout: &Layout, fingerprint: Fingerprint) -> u128 {
 }
 
 fn encode_positions(layout: &Layout, sorted: impl ExactSizeIterator<Item = u128>) -> Vec<u8> {
-    let k = rice_parameter(u128::from(layout.slots) << layout.bits, sorted.len()).min(layout.bits.into());
+    let k = rice_parameter(range(layout), sorted.len()).min(layout.bits.into());
     let mut sorted = sorted.peekable();
     let (mut part, mut codes) = (vec![k as u8], BitWriter::default());
     for block in 0..u128::from(layout.slots) {
@@ -86,6 +102,24 @@ fn encode_positions(layout: &Layout, sorted: impl ExactSizeIterator<Item = u128>
     }
     part.extend(codes.finish());
     part
+}
+
+fn decode_positions(layout: &Layout, part: &[u8]) -> Result<Vec<u128>> {
+    let (part, mut positions) = (Part::open(layout, part)?, Vec::new());
+    for index in 0..layout.slots as usize {
+        let mut block = part.block(index)?;
+        while let Some(position) = block.next()? {
+            positions.push(position);
+        }
+        if positions.len() > BitReader::MAX_LIST {
+            return Err(damaged());
+        }
+    }
+    Ok(positions)
+}
+
+fn range(layout: &Layout) -> u128 {
+    u128::from(layout.slots) << layout.bits
 }
 
 struct Part<'a> {
@@ -141,8 +175,4 @@ impl Block<'_> {
         self.position += gap.ok_or_else(damaged)?;
         Ok(Some(self.position))
     }
-}
-
-fn damaged() -> Error {
-    error!(Malformed, "a part of the filter is not a valid Golomb set; ask the publisher to publish it again")
 }

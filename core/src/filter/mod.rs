@@ -2,13 +2,15 @@
 //!
 //! A filter is one module and one line of `FILTERS`.
 
-mod bits;
+pub(crate) mod bits;
+mod bloom;
+mod cuckoo;
 mod golomb;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::choose;
-use crate::{Result, ensure};
+use crate::{Error, Result, ensure, error};
 
 /// 128 uniform bits of a tag.
 pub type Fingerprint = u128;
@@ -58,8 +60,14 @@ pub trait Filter: Sync {
     /// Whether the other methods can work with a layout that came from a peer.
     fn accepts(&self, layout: &Layout) -> bool;
 
-    /// One part, from all its fingerprints in order.
-    fn encode(&self, layout: &Layout, sorted: &[Fingerprint]) -> Result<Vec<u8>>;
+    /// One part, from all its fingerprints in order. It differs as little as it can from `base`.
+    fn encode(&self, layout: &Layout, sorted: &[Fingerprint], base: Option<&[u8]>) -> Result<Vec<u8>>;
+
+    /// What `patch` needs to make `new` of `old`. It starts with a list, as `write_list` writes it.
+    fn diff(&self, layout: &Layout, old: &[u8], new: &[u8]) -> Result<Vec<u8>>;
+
+    /// Neither argument is trusted.
+    fn patch(&self, layout: &Layout, old: &[u8], delta: &[u8]) -> Result<Vec<u8>>;
 
     /// Reads a whole part from a peer. One that passes answers every lookup, and about equally fast:
     /// a part that failed or stalled on a chosen key would tell its maker who holds that key.
@@ -69,7 +77,7 @@ pub trait Filter: Sync {
     fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>>;
 }
 
-static FILTERS: [&dyn Filter; 1] = [&golomb::Golomb];
+static FILTERS: [&dyn Filter; 3] = [&golomb::Golomb, &cuckoo::Cuckoo, &bloom::Bloom];
 
 pub const DEFAULT: &str = "golomb";
 
@@ -88,6 +96,17 @@ pub fn plan(filter: &dyn Filter, keys: u64, fpr: f64) -> Result<Layout> {
     );
     let (slots, bits) = filter.size(capacity as f64 / f64::from(1u32 << part_bits), fpr);
     Ok(Layout { capacity, part_bits, slots, bits })
+}
+
+/// SplitMix64's finaliser, which spreads every bit of its input over its output.
+fn mix(mut x: u64) -> u64 {
+    x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ x >> 31
+}
+
+fn damaged() -> Error {
+    error!(Malformed, "a part of the filter is not well formed; ask the publisher to publish it again")
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::Digest;
 
-fn fingerprints(range: std::ops::Range<u64>) -> Vec<Fingerprint> {
+pub fn fingerprints(range: std::ops::Range<u64>) -> Vec<Fingerprint> {
     let hash = |i: u64| Fingerprint::from_be_bytes(*Digest::of(&i.to_le_bytes()).0.first_chunk().unwrap());
     let mut all: Vec<_> = range.map(hash).collect();
     all.sort_unstable();
@@ -20,8 +20,8 @@ fn of_part(layout: &Layout, part: usize, all: &[Fingerprint]) -> Vec<Fingerprint
 fn build(filter: &dyn Filter, members: &[Fingerprint], fpr: f64) -> (Layout, Vec<Vec<u8>>) {
     let layout = plan(filter, members.len() as u64, fpr).unwrap();
     assert!(filter.accepts(&layout));
-    let parts =
-        (0..layout.parts()).map(|part| filter.encode(&layout, &of_part(&layout, part, members)).unwrap());
+    let parts = (0..layout.parts())
+        .map(|part| filter.encode(&layout, &of_part(&layout, part, members), None).unwrap());
     (layout, parts.inspect(|part| filter.check(&layout, part).unwrap()).collect())
 }
 
@@ -43,6 +43,22 @@ proptest! {
             let (layout, parts) = build(filter, &members, 10f64.powi(exponent).recip());
             prop_assert_eq!(hits(filter, &layout, &parts, &members), n as usize);
             prop_assert_eq!(hits(filter, &layout, &parts, &fingerprints(start + n / 2..start + n + 500)) as u64, n - n / 2);
+        }
+    }
+
+    #[test]
+    fn a_patch_gives_the_new_part_and_a_damaged_one_never_panics(cut in 0u64..900, more in 0u64..300, at: usize, byte: u8) {
+        for (filter, fpr) in FILTERS.into_iter().flat_map(|filter| [(filter, 1e-12), (filter, 0.3)]) {
+            let (layout, old) = build(filter, &fingerprints(0..900), fpr);
+            let members = fingerprints(cut..900 + more);
+            let new = filter.encode(&layout, &members, Some(&old[0])).unwrap();
+            let mut delta = filter.diff(&layout, &old[0], &new).unwrap();
+            prop_assert_eq!(&filter.patch(&layout, &old[0], &delta).unwrap(), &new);
+            prop_assert_eq!(hits(filter, &layout, std::slice::from_ref(&new), &members), members.len());
+            prop_assert!(fpr > 0.1 || hits(filter, &layout, &[new], &fingerprints(0..cut)) == 0);
+            let at = at % delta.len();
+            delta[at] = byte;
+            _ = filter.patch(&layout, &old[0], &delta);
         }
     }
 
@@ -89,5 +105,16 @@ fn golomb_takes_at_most_two_bits_over_the_rate() {
 fn golomb_refuses_a_block_stuffed_to_slow_one_lookup() {
     let (golomb, stuffed) = (named("golomb").unwrap(), vec![7 << 100; 1600]);
     let layout = plan(golomb, 100_000, 1e-12).unwrap();
-    assert!(golomb.check(&layout, &golomb.encode(&layout, &stuffed).unwrap()).is_err());
+    assert!(golomb.check(&layout, &golomb.encode(&layout, &stuffed, None).unwrap()).is_err());
+}
+
+#[test]
+fn the_rate_holds_when_a_filter_is_full() {
+    let others = fingerprints(1 << 32..(1 << 32) + 400_000);
+    for filter in FILTERS {
+        let layout = plan(filter, 40_000, 1e-2).unwrap();
+        let part = filter.encode(&layout, &fingerprints(0..layout.capacity), None).unwrap();
+        // Three standard deviations over the 4,000 that the rate allows.
+        assert!(hits(filter, &layout, &[part], &others) <= 4190, "{}", filter.name());
+    }
 }

@@ -12,7 +12,7 @@ use crate::filter::Fingerprint;
 use crate::key::Item;
 use crate::policy::Permit;
 use crate::secret::{Key, Secret};
-use crate::{Digest, Result, labels};
+use crate::{Digest, Result, ensure, labels};
 
 /// The most keys that one message may carry.
 pub const MAX_BATCH: usize = 1 << 14;
@@ -35,6 +35,16 @@ pub enum Reveal {
 impl Reveal {
     pub fn named(name: &str) -> Result<Self> {
         choose("reveal", name, &[Reveal::Matches, Reveal::Count], |reveal| reveal.name()).copied()
+    }
+
+    /// Refuses a query function that asks for more than this.
+    pub fn allows(self, function: &str, dataset: &str) -> Result<()> {
+        ensure!(
+            self == Reveal::Matches || !["join", "match"].contains(&function),
+            NotAllowed,
+            "dataset '{dataset}' reveals only a count, so psi.{function} is refused; use psi.count"
+        );
+        Ok(())
     }
 
     pub fn name(self) -> &'static str {

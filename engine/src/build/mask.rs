@@ -1,75 +1,128 @@
-//! Masking a dataset's keys, on all threads.
+//! Masking the keys that no ledger knows yet, on all threads.
 
 use std::time::{Duration, Instant};
 
-use psi_core::Result;
 use psi_core::protocol::{CHUNK_KEYS, Publisher};
-use psi_core::secret::Nonce;
+use psi_core::secret::Key;
 use psi_core::share::Records;
+use psi_core::{Digest, Result};
 use rayon::prelude::*;
 
+use super::ledger::{self, Chunk, Detail, Masked};
 use super::members::{Member, Walk};
-use crate::Values;
 use crate::progress::Progress;
-use crate::spill::{Room, Sorted, Sorter};
+use crate::records::Changes;
+use crate::spill::{Sorter, field};
 
 /// Batches grow until threads seldom wait for each other, and a cancellation still waits only a moment.
 const FIRST_STEP: usize = 1024;
-const LARGEST_STEP_BYTES: usize = 8 << 20;
+const LARGEST_BATCH_BYTES: usize = 8 << 20;
 const STEP_TIME: Duration = Duration::from_millis(40);
 
-/// Each member's fingerprint, or with `records` its whole entry, which starts with that.
-pub fn run(
-    publisher: &dyn Publisher,
-    records: Option<Records>,
-    mut members: Walk,
-    room: &Room,
-    progress: &mut Progress,
-) -> Result<Sorted> {
-    let largest = LARGEST_STEP_BYTES / records.map_or(64, |records| records.entry_bytes());
-    let mut take =
-        |count| std::iter::from_fn(|| members.next().transpose()).take(count).collect::<Result<Vec<_>>>();
-    let (mut entries, mut step, mut masked) =
-        (Sorter::new(room), FIRST_STEP.min(largest), Vec::<Values>::new());
-    let mut batch = take(step)?;
-    while !(batch.is_empty() && masked.is_empty()) {
-        let started = Instant::now();
-        // While one batch is masked, one thread files the batch before it and fetches the next.
-        let (next, newly_masked) = rayon::join(
-            || {
-                masked.iter().flat_map(Values::iter).try_for_each(|entry| entries.push(&[entry]))?;
-                take(step)
-            },
-            || {
-                batch
-                    .par_chunks(CHUNK_KEYS)
-                    .with_max_len(1)
-                    .map(|chunk| mask(publisher, records, chunk))
-                    .collect::<Result<_>>()
-            },
-        );
-        progress.advance(batch.len())?;
-        (batch, masked) = (next?, newly_masked?);
-        if started.elapsed() < STEP_TIME {
-            step = (2 * step).min(largest);
-        }
-    }
-    entries.finish()
+/// The members, each beside what is known of it.
+pub struct Intake<'a> {
+    pub members: Walk<'a>,
+    /// The version before, to count the changes by.
+    pub before: Option<ledger::Reader<'a>>,
+    /// What was masked under the same secret. `None` if that is `before`.
+    pub resumed: Option<ledger::Reader<'a>>,
+    pub changes: Changes,
 }
 
-fn mask(publisher: &dyn Publisher, records: Option<Records>, members: &[Member]) -> Result<Values> {
-    let (items, mut entries) =
-        (members.iter().map(|member| member.item).collect::<Vec<_>>(), Values::default());
-    for (tag, member) in publisher.mask(&items).iter().zip(members) {
-        match records {
-            None => entries.push(Some(&tag.fingerprint().to_be_bytes())),
-            Some(records) => entries.push(Some(&records.entry(
-                tag.fingerprint(),
-                &tag.record_key(),
-                Nonce::random(),
-                &member.record,
-            )?)),
+pub struct Masker<'a> {
+    pub publisher: &'a dyn Publisher,
+    /// With the key that their nonces come from.
+    pub records: Option<(Records, Key)>,
+    pub version: u64,
+}
+
+/// Where the results go.
+pub struct Outlet<'a> {
+    /// Each member's fingerprint, or with records its whole entry, which starts with that.
+    pub entries: Sorter,
+    pub ledger: ledger::Writer,
+    pub full_chunks: &'a (dyn Fn(Chunk) -> Result<()> + Sync),
+}
+
+struct Task {
+    member: Member,
+    digest: [u8; 8],
+    masked: Option<Masked>,
+}
+
+pub fn run(intake: &mut Intake, masker: &Masker, outlet: &mut Outlet, progress: &mut Progress) -> Result<()> {
+    let largest = LARGEST_BATCH_BYTES
+        / (size_of::<Task>() + masker.records.as_ref().map_or(0, |(r, _)| r.entry_bytes()));
+    let (mut step, mut done, mut entries) = (FIRST_STEP, Vec::new(), Vec::new());
+    let mut batch = intake.take(Vec::new(), step, largest)?;
+    while !(batch.is_empty() && done.is_empty()) {
+        let (started, unmasked) = (Instant::now(), batch.iter().filter(|task| task.masked.is_none()).count());
+        // While one batch is masked, one thread files the batch before it and fetches the next.
+        let (next, new_entries) = rayon::join(
+            || outlet.file(&done, &entries).and_then(|()| intake.take(done, step, largest)),
+            || masker.complete(&mut batch),
+        );
+        progress.advance(batch.len())?;
+        (done, entries, batch) = (batch, new_entries?, next?);
+        if unmasked >= step && started.elapsed() < STEP_TIME {
+            step *= 2;
         }
     }
-    Ok(entries)
+    Ok(())
+}
+
+impl Intake<'_> {
+    /// Refills `batch` until it has `unmasked` tasks that need masking, or `largest` in all.
+    fn take(&mut self, mut batch: Vec<Task>, mut unmasked: usize, largest: usize) -> Result<Vec<Task>> {
+        batch.clear();
+        while unmasked > 0 && batch.len() < largest {
+            let Some(member) = self.members.next()? else { break };
+            let digest =
+                if member.record.is_empty() { [0; 8] } else { field(&Digest::of(&member.record).0, 0) };
+            let before = self.before.as_mut().map_or(Ok(None), |ledger| ledger.find(&member.item))?;
+            self.changes.added += u64::from(before.is_none());
+            self.changes.changed += u64::from(before.is_some_and(|before| before.detail.digest != digest));
+            let masked = self.resumed.as_mut().map_or(Ok(before), |ledger| ledger.find(&member.item))?;
+            unmasked -= usize::from(masked.is_none());
+            batch.push(Task { member, digest, masked });
+        }
+        Ok(batch)
+    }
+}
+
+impl Masker<'_> {
+    /// Masks what is not masked yet. With records, returns each task's entry.
+    fn complete(&self, batch: &mut [Task]) -> Result<Vec<Vec<u8>>> {
+        let mut unmasked: Vec<_> = batch.iter_mut().filter(|task| task.masked.is_none()).collect();
+        unmasked.par_chunks_mut(CHUNK_KEYS).with_max_len(1).for_each(|tasks| {
+            let items: Vec<_> = tasks.iter().map(|task| task.member.item).collect();
+            for (task, tag) in tasks.iter_mut().zip(&self.publisher.mask(&items)) {
+                let key = self.records.as_ref().map_or([0; 32], |_| *tag.record_key().expose());
+                task.masked = Some(Masked {
+                    fingerprint: tag.fingerprint(),
+                    detail: Detail { key, digest: task.digest, since: self.version },
+                });
+            }
+        });
+        let Some((records, nonces)) = &self.records else { return Ok(Vec::new()) };
+        let entries = batch.par_iter_mut().with_min_len(64).map(|task| {
+            let Masked { fingerprint, detail } = task.masked.get_or_insert_default();
+            if detail.digest != task.digest {
+                (detail.digest, detail.since) = (task.digest, self.version);
+            }
+            records.entry(*fingerprint, &Key::new(detail.key), (nonces, detail.since), &task.member.record)
+        });
+        entries.collect()
+    }
+}
+
+impl Outlet<'_> {
+    fn file(&mut self, batch: &[Task], entries: &[Vec<u8>]) -> Result<()> {
+        for (at, task) in batch.iter().enumerate() {
+            let masked = task.masked.unwrap_or_default();
+            self.entries.push(&[entries.get(at).map_or(&masked.fingerprint.to_be_bytes(), Vec::as_slice)])?;
+            self.ledger.push(&task.member.item, &masked).map_or(Ok(()), self.full_chunks)?;
+        }
+        Ok(())
+    }
 }

@@ -1,59 +1,86 @@
-//! Cutting masked keys into a version's parts, and storing those.
+//! Cutting masked keys into a version's parts, and storing those with their changes since the version before.
 
-use psi_core::Result;
 use psi_core::filter::{self, Fingerprint};
-use psi_core::manifest::{Description, Part};
+use psi_core::manifest::{Description, Manifest, Part};
+use psi_core::{Code, Digest, Result, delta};
 use rayon::prelude::*;
 
 use crate::Database;
+use crate::archive::Change;
 use crate::progress::Progress;
+use crate::records::Dataset;
 use crate::spill::{Cursor, Sorted, field};
 
 /// How many parts are encoded and stored at a time.
 const PARTS_AT_ONCE: usize = 4;
 
-/// `entries` start with their fingerprints.
-pub fn write(
-    db: &Database,
-    description: &Description,
-    entries: &Sorted,
-    progress: &mut Progress,
-) -> Result<Vec<Part>> {
-    let parameters = &description.parameters;
-    let (filter, layout) = (filter::named(&parameters.filter)?, &parameters.layout);
-    let names: Vec<_> = parameters.part_names().enumerate().collect();
-    progress.stage("writing", Some(names.len() as u64));
-    let (mut for_filter, mut for_records, mut parts) = (entries.cursor(), entries.cursor(), Vec::new());
-    for group in names.chunks(PARTS_AT_ONCE) {
-        let contents =
-            group.iter().map(|&(index, _)| match (index.checked_sub(layout.parts()), parameters.records) {
-                (Some(index), Some(records)) => {
-                    gather(&mut for_records, records.entry_bytes(), |f| records.part_of(f) == index)
-                }
-                _ => gather(&mut for_filter, 16, |fingerprint| layout.part_of(fingerprint) == index),
-            });
-        let stored = contents.collect::<Result<Vec<_>>>()?.into_par_iter().zip(group).map(
-            |(content, (index, name))| {
-                let payload = match *index < layout.parts() {
-                    true => filter.encode(
-                        layout,
-                        &content
-                            .as_chunks()
-                            .0
-                            .iter()
-                            .map(|f| Fingerprint::from_be_bytes(*f))
-                            .collect::<Vec<_>>(),
-                    )?,
-                    false => content,
-                };
-                let (part, blob) = Part::encode(description, name.clone(), &payload)?;
-                db.store.put_blob(&description.dataset, part.blob, blob).map(|()| part)
-            },
-        );
-        parts.extend(stored.collect::<Result<Vec<_>>>()?);
-        progress.advance(group.len())?;
+pub struct Writer<'a> {
+    pub db: &'a Database,
+    pub description: &'a Description,
+    /// The version before, if it has the same secret and layout.
+    pub base: Option<(&'a Dataset, Manifest)>,
+}
+
+impl Writer<'_> {
+    /// `entries` start with their fingerprints.
+    pub fn write(&self, entries: &Sorted, progress: &mut Progress) -> Result<(Vec<Part>, Vec<Change>)> {
+        let parameters = &self.description.parameters;
+        let names: Vec<_> = parameters.part_names().enumerate().collect();
+        progress.stage("writing", Some(names.len() as u64));
+        let (mut for_filter, mut for_records, mut parts) = (entries.cursor(), entries.cursor(), Vec::new());
+        for group in names.chunks(PARTS_AT_ONCE) {
+            let contents =
+                group.iter().map(|&(index, _)| match parameters.records.zip(parameters.entry_bytes(index)) {
+                    Some((records, bytes)) => gather(&mut for_records, bytes, |f| {
+                        parameters.filter_parts() + records.part_of(f) == index
+                    }),
+                    None => gather(&mut for_filter, 16, |fingerprint| {
+                        parameters.layout.part_of(fingerprint) == index
+                    }),
+                });
+            let contents = contents.collect::<Result<Vec<_>>>()?.into_par_iter().zip(group);
+            parts.extend(
+                contents
+                    .map(|(content, (index, name))| self.store(*index, name, content))
+                    .collect::<Result<Vec<_>>>()?,
+            );
+            progress.advance(group.len())?;
+        }
+        Ok(parts.into_iter().unzip())
     }
-    Ok(parts)
+
+    fn store(&self, index: usize, name: &str, mut payload: Vec<u8>) -> Result<(Part, Change)> {
+        let Description { dataset, parameters, .. } = self.description;
+        let old = self.base.as_ref().map(|(record, manifest)| {
+            let part = &manifest.parts[index];
+            part.decode(self.db.blob(record, part.blob)?.into())
+                .map_err(|error| error.with_code(Code::Storage))
+        });
+        // A damaged part is simply made anew.
+        let old = old.and_then(Result::ok);
+        if parameters.entry_bytes(index).is_none() {
+            let fingerprints: Vec<_> =
+                payload.as_chunks().0.iter().map(|bytes| Fingerprint::from_be_bytes(*bytes)).collect();
+            payload = filter::named(&parameters.filter)?.encode(
+                &parameters.layout,
+                &fingerprints,
+                old.as_deref(),
+            )?;
+        }
+        let change = match old {
+            Some(old) if old == payload => Change::None,
+            Some(old) => match delta::step(parameters, index, &old, &payload)? {
+                Some(step) => {
+                    let (blob, bytes) = (Digest::of(&step), step.len() as u64);
+                    self.db.store.put_blob(dataset, blob, step).map(|()| Change::Step { blob, bytes })?
+                }
+                None => Change::Whole,
+            },
+            None => Change::Whole,
+        };
+        let (part, blob) = Part::encode(self.description, name.to_owned(), &payload)?;
+        self.db.store.put_blob(dataset, part.blob, blob).map(|()| (part, change))
+    }
 }
 
 /// The first `bytes` of each next entry, for as long as they belong to the part.

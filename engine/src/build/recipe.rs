@@ -9,7 +9,7 @@ use psi_core::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::KeyOptions;
-use crate::{Call, Input, InputColumn, Settings, columns};
+use crate::{Call, Caller, Input, InputColumn, Settings, columns};
 
 const DEFAULT_FPR: f64 = 1e-12;
 const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
@@ -18,7 +18,7 @@ const MAX_SHARED_COLUMNS: usize = 100;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
     pub source: String,
-    pub owner: String,
+    pub owner: Caller,
     pub keys: KeyOptions,
     pub kind: String,
     pub reveal: Reveal,
@@ -37,7 +37,7 @@ impl Recipe {
         let on_duplicate = call.text("on_duplicate").unwrap_or("error");
         let recipe = Self {
             source: call.required("source")?.to_owned(),
-            owner: settings.user.clone(),
+            owner: settings.caller.clone(),
             keys,
             kind: scheme.to_string(),
             reveal: call.text("reveal").map_or(Ok(Reveal::Matches), Reveal::named)?,

@@ -2,9 +2,11 @@
 
 use psi_core::manifest::Manifest;
 use psi_core::policy::{Spending, Terms};
-use psi_core::{Code, Result, ensure};
+use psi_core::{Digest, Result, ensure};
 
 use crate::Database;
+use crate::archive::{Archive, Shipment, Since};
+use crate::build::Resume;
 use crate::job::Work;
 use crate::records::Dataset;
 
@@ -18,17 +20,28 @@ pub fn unpublish(work: &mut Work) -> Result<()> {
     let removed = db.remove::<Dataset>(&name)?;
     forget_grants(db, &name)?;
     sweep(db, &name)?;
+    Resume::forget(db, &name)?;
     removed.map_or(Ok(()), |_| work.emit(&[&name]))
 }
 
 pub fn export(work: &mut Work) -> Result<()> {
-    let dataset = work.db.dataset(&work.call.name("dataset")?)?;
-    let (manifest, blob) = work.db.manifest(&dataset)?;
-    work.emit(&[&Manifest::NAME, &&work.db.keypair()?.sign(&blob)?[..]])?;
-    for part in &manifest.parts {
-        let blob = bytes::Bytes::from(work.db.blob(&dataset, part.blob)?);
-        part.decode(blob.clone()).map_err(|error| error.with_code(Code::Storage))?;
-        work.emit(&[&part.name, &&blob[..]])?;
+    let (db, since) = (work.db.clone(), work.call.count("since")?);
+    let dataset = db.dataset(&work.call.name("dataset")?)?;
+    let version = dataset.description.version;
+    ensure!(
+        since <= Some(version),
+        BadArgument,
+        "since must be a version that the partner has; the latest is {version}"
+    );
+    let shipment = Shipment::new(&db, &dataset, dataset.manifest, since.map(Since::Version))?;
+    work.emit(&[&Manifest::NAME, &&shipment.signed_manifest()?[..]])?;
+    for (index, part) in shipment.manifest.parts.iter().enumerate() {
+        if since != Some(version) && !shipment.is_unchanged(index) {
+            let (name, blob) = shipment.part(index)?;
+            let whole = name != part.name || Digest::of(&blob) == part.blob;
+            ensure!(whole, Storage, "part {name} is damaged; restore a backup, or refresh the dataset");
+            work.emit(&[&name, &&blob[..]])?;
+        }
     }
     Ok(())
 }
@@ -53,8 +66,10 @@ pub fn forget_grants(db: &Database, name: &str) -> Result<()> {
 pub fn sweep(db: &Database, name: &str) -> Result<()> {
     let mut keep = Vec::new();
     if let Some(dataset) = db.get::<Dataset>(name)? {
-        keep.push(dataset.manifest);
-        keep.extend(db.manifest(&dataset)?.0.parts.iter().map(|part| part.blob));
+        keep.extend(Archive::of(db, &dataset)?.blobs().chain([dataset.archive]));
+        for digest in dataset.previous.into_iter().chain([dataset.manifest]) {
+            keep.extend(db.manifest(&dataset, digest)?.0.parts.iter().map(|part| part.blob).chain([digest]));
+        }
     }
     db.store.retain_blobs(name, &keep)
 }

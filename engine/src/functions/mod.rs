@@ -1,6 +1,7 @@
 //! The body of each function in the catalog.
 
 pub mod datasets;
+pub mod exchange;
 pub mod grants;
 pub mod partners;
 pub mod profile;

@@ -14,6 +14,14 @@ pub fn identity(work: &mut Work) -> Result<()> {
     work.emit(&[&work.db.keypair()?.identity()])
 }
 
+pub fn rotate_identity(work: &mut Work) -> Result<()> {
+    work.db.rotate_identity().and_then(|()| identity(work))
+}
+
+pub fn rotate_master_key(work: &mut Work) -> Result<()> {
+    work.db.rotate_master_key().and_then(|()| identity(work))
+}
+
 pub fn add(work: &mut Work) -> Result<()> {
     let Work { call, db, .. } = work;
     let name = call.name("name")?;

@@ -1,15 +1,27 @@
-//! `publish`: from a source to a dataset, switching the pointer last.
+//! `publish`, `refresh` and `rotate`: each makes a version, and switches the dataset's pointer last.
 
 use psi_core::{Result, ensure};
 
 use super::datasets::{forget_grants, lock, sweep};
-use crate::build::{self, Recipe};
+use crate::build::{Build, Recipe, Resume, Sequel};
 use crate::job::Work;
-use crate::records::Dataset;
+use crate::records::{Changes, Dataset};
+use crate::values::Cell;
 use crate::{Call, Database, Input};
+
+const DEFAULT_MAX_REMOVED: f64 = 0.5;
 
 pub fn plan(call: &Call, db: &Database) -> Result<Vec<Input>> {
     Ok(vec![Recipe::of(call, &db.settings)?.input()?])
+}
+
+/// A stored source is read as whoever stored it, and a new one as the caller.
+pub fn plan_sequel(call: &Call, db: &Database) -> Result<Vec<Input>> {
+    let recipe = sequel_recipe(call, db, &db.dataset(&call.name("name")?)?);
+    Ok(vec![Input {
+        stored_by: call.text("source").is_none().then(|| recipe.owner.clone()),
+        ..recipe.input()?
+    }])
 }
 
 pub fn publish(work: &mut Work) -> Result<()> {
@@ -20,27 +32,69 @@ pub fn publish(work: &mut Work) -> Result<()> {
     ensure!(
         old.is_none() || work.call.flag("replace")?,
         AlreadyExists,
-        "dataset '{name}' already exists; pass replace := true to publish it anew and keep its grants"
+        "dataset '{name}' already exists; use psi.refresh, or pass replace := true to publish it anew and keep its grants"
     );
+    switch(work, Build { name: &name, recipe, old: old.as_ref(), sequel: None })
+}
+
+pub fn refresh(work: &mut Work) -> Result<()> {
+    sequel(work, true)
+}
+
+pub fn rotate(work: &mut Work) -> Result<()> {
+    sequel(work, false)
+}
+
+fn sequel(work: &mut Work, same_secret: bool) -> Result<()> {
+    let Work { call, db, .. } = work;
+    let (name, max_removed) =
+        (call.name("name")?, call.number("max_removed", 0.0..=1.0)?.unwrap_or(DEFAULT_MAX_REMOVED));
+    lock(db, &name)?;
+    ensure!(plan_sequel(call, db)? == work.inputs, Stale, "dataset '{name}' was replaced as this call began");
+    let old = db.dataset(&name)?;
+    let recipe = sequel_recipe(call, db, &old);
+    switch(
+        work,
+        Build { name: &name, recipe, old: Some(&old), sequel: Some(Sequel { same_secret, max_removed }) },
+    )
+}
+
+fn sequel_recipe(call: &Call, db: &Database, old: &Dataset) -> Recipe {
+    let recipe = old.recipe.clone();
+    match call.text("source") {
+        Some(source) => Recipe { source: source.to_owned(), owner: db.settings.caller.clone(), ..recipe },
+        None => recipe,
+    }
+}
+
+fn switch(work: &mut Work, build: Build) -> Result<()> {
+    let (name, is_new, is_sequel) = (build.name, build.old.is_none(), build.sequel.is_some());
     let built = work.with_threads(|work| {
-        let version = old.as_ref().map_or(1, |old| old.description.version + 1);
-        let dataset = build::version(work, &name, version, recipe)?;
-        if old.is_none() {
-            forget_grants(&work.db, &name)?;
+        // What a killed call left may be what fills the disk.
+        _ = sweep(&work.db, name);
+        let dataset = build.run(work)?;
+        if is_new {
+            forget_grants(&work.db, name)?;
         }
         work.cancel.check()?;
-        work.db.update(&name, |_| Ok(dataset.clone())).map(drop)
+        Resume::forget(&work.db, name)?;
+        work.db.update(name, |_| Ok(dataset.clone())).map(drop)
     });
     // Whatever this leaves behind goes with the next change.
-    _ = sweep(&work.db, &name);
+    _ = sweep(&work.db, name);
     built?;
-    let Dataset { description, rows_read, skipped, filter_bytes, .. } = work.db.dataset(&name)?;
-    work.emit(&[
+    let Dataset { description, rows_read, skipped, filter_bytes, changes, .. } = work.db.dataset(name)?;
+    let Changes { added, removed, changed } = changes;
+    let row: [&dyn Cell; 9] = [
         &name,
         &description.version,
         &rows_read,
         &description.parameters.keys,
         &skipped,
         &filter_bytes,
-    ])
+        &added,
+        &removed,
+        &changed,
+    ];
+    work.emit(&row[..if is_sequel { 9 } else { 6 }])
 }

@@ -2,11 +2,12 @@
 
 use psi_core::{Result, ensure, share};
 
+use crate::catalog::Returns;
 use crate::job::Work;
 use crate::keys::KeyOptions;
 use crate::query::{self, Answer};
 use crate::spill::{Sorted, Sorter, Spool, field};
-use crate::{Call, Database, Input, InputColumn, columns};
+use crate::{Call, Database, Input, InputColumn, columns, parcel};
 
 /// In order of precedence, for an id whose rows differ.
 const STATUSES: [&str; 3] = ["matched", "unmatched", "skipped"];
@@ -17,14 +18,18 @@ const SKIPPED: u8 = 2;
 /// Ends a text in a record; UTF-8 has no such byte.
 const END: u8 = 0xff;
 
+/// A response, if there is one, comes before the source.
 pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
-    Ok(vec![Input::new(call.required("source")?, KeyOptions::of(call)?.columns()?)])
+    let picked_from = matches!(call.function().returns, Returns::SourceRows);
+    let source =
+        Input { picked_from, ..Input::new(call.required("source")?, KeyOptions::of(call)?.columns()?) };
+    Ok(call.text("response").map(parcel::input).into_iter().chain([source]).collect())
 }
 
 /// The id follows the key's columns.
 pub fn plan_match(call: &Call, db: &Database) -> Result<Vec<Input>> {
-    let mut inputs = plan(call, db)?;
-    let columns = &mut inputs[0].columns;
+    let (mut inputs, source) = (plan(call, db)?, usize::from(call.text("response").is_some()));
+    let columns = &mut inputs[source].columns;
     let name = match call.text("id") {
         Some(id) => columns::single("id", id)?,
         None => {
@@ -44,7 +49,7 @@ pub fn plan_match(call: &Call, db: &Database) -> Result<Vec<Input>> {
 pub fn join(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
         let (answer, mut rows) = (query::ask(work, |_| Ok(()))?, roaring::RoaringTreemap::new());
-        answer.each_match(|hit| {
+        answer.asked.each_match(&answer.findings, |hit| {
             rows.insert(hit.row);
             Ok(())
         })?;
@@ -55,7 +60,12 @@ pub fn join(work: &mut Work) -> Result<()> {
 pub fn count(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
         let answer = query::ask(work, |_| Ok(()))?;
-        work.emit(&[&answer.matches(), &answer.keys, &answer.reader.skipped, &answer.description.version])
+        work.emit(&[
+            &answer.findings.ranks.len(),
+            &answer.asked.keys,
+            &answer.asked.reader.skipped,
+            &answer.description.version,
+        ])
     })
 }
 
@@ -71,14 +81,16 @@ pub fn match_ids(work: &mut Work) -> Result<()> {
             })
         })?;
         let by_id = sort_by_id(work, &answer, &ids, all_rows)?;
-        emit_ids(work, &answer.reader.names(), &by_id)
+        emit_ids(work, &answer.asked.reader.names(), &by_id)
     })
 }
 
 /// Records of: id, END, status, shared row, END, alternative. A row counts with its first alternative that matched.
 fn sort_by_id(work: &Work, answer: &Answer, ids: &Spool, all_rows: bool) -> Result<Sorted> {
     let mut by_row = Sorter::new(&work.room());
-    answer.each_match(|hit| by_row.push(&[&hit.row.to_be_bytes(), &[hit.alternative], hit.record]))?;
+    answer.asked.each_match(&answer.findings, |hit| {
+        by_row.push(&[&hit.row.to_be_bytes(), &[hit.alternative], hit.record])
+    })?;
     let (by_row, mut by_id, mut ids) = (by_row.finish()?, Sorter::new(&work.room()), ids.reader());
     let (mut hits, names) = (by_row.cursor(), &answer.description.parameters.share);
     let row_of = |hit: &[u8]| u64::from_be_bytes(field(hit, 0));
@@ -86,7 +98,8 @@ fn sort_by_id(work: &Work, answer: &Answer, ids: &Spool, all_rows: bool) -> Resu
         let Some(id) = ids.next()? else { break };
         match hits.seek(|hit| row_of(hit) >= row)?.filter(|hit| row_of(hit) == row) {
             Some(hit) => {
-                let column = work.inputs[0].columns.last().map_or("", |id| &id.name);
+                let column =
+                    work.inputs.last().and_then(|source| source.columns.last()).map_or("", |id| &id.name);
                 ensure!(
                     id[0] == 1,
                     BadData,
@@ -97,7 +110,7 @@ fn sort_by_id(work: &Work, answer: &Answer, ids: &Spool, all_rows: bool) -> Resu
                 }
             }
             None if all_rows => {
-                let status = if answer.keyed_rows.contains(row) { UNMATCHED } else { SKIPPED };
+                let status = if answer.asked.keyed_rows.contains(row) { UNMATCHED } else { SKIPPED };
                 by_id.push(&[id, &[END, status, END, 0]])?;
             }
             None => {}

@@ -34,7 +34,7 @@ pub fn datasets(work: &mut Work) -> Result<()> {
             &dataset.recipe.source,
             &dataset.recipe.keys.key,
             &Some(parameters.share.join(", ")).filter(|share| !share.is_empty()),
-            &dataset.recipe.owner,
+            &dataset.recipe.owner.user,
         ])?;
     }
     Ok(())

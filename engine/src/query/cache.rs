@@ -6,43 +6,45 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use psi_core::{Digest, Result};
 
+use super::version::Shelf;
 use crate::Home;
 use crate::files::{self, Doing, name_for};
 
 /// Each file starts with this, then the CRC-32 of its name and its payload.
 const MAGIC: &[u8; 4] = b"psi1";
 
+/// The name under which the digest of the last whole version's manifest is kept.
+pub const LATEST: Digest = Digest([0; 32]);
+
+pub fn folder_name(remote: &str) -> String {
+    format!("cache/{}", name_for(remote))
+}
+
+#[derive(Clone)]
 pub struct Cache {
     home: Home,
     name: String,
     folder: PathBuf,
     /// Shared among the queries that use the folder, so that none tidies away another's version.
-    lock: File,
+    lock: Arc<File>,
 }
 
 impl Cache {
-    pub fn open(home: &Home, partner: &str, dataset: &str) -> Result<Self> {
-        let name = format!("cache/{}", name_for(&format!("{partner}.{dataset}")));
+    pub fn open(home: &Home, remote: &str) -> Result<Self> {
+        let name = folder_name(remote);
         let folder = home.folder(&name)?;
         let lock =
             File::open(&folder).and_then(|lock| lock.lock_shared().map(|()| lock)).doing("lock", &folder)?;
-        Ok(Self { home: home.clone(), name, folder, lock })
+        Ok(Self { home: home.clone(), name, folder, lock: lock.into() })
     }
 
-    pub fn get(&self, digest: Digest) -> Option<Bytes> {
-        let mut header = Bytes::from(std::fs::read(self.path(digest)).ok().filter(|file| file.len() >= 8)?);
-        let payload = header.split_off(8);
-        (header[..4] == *MAGIC && header[4..] == checksum(digest, &payload)).then_some(payload)
-    }
-
-    pub fn put(&self, digest: Digest, payload: &[u8]) -> Result<()> {
-        let path = self.home.folder(&self.name)?.join(digest.to_string());
-        let draft = files::draft(&path, &[MAGIC, &checksum(digest, payload), payload])?;
-        files::present(draft.persist(&path).map_err(|failure| failure.error)).doing("write", &path).map(drop)
+    pub fn has(&self, digest: Digest) -> bool {
+        self.path(digest).is_file()
     }
 
     /// Removes what belongs to other versions, unless another query is running.
@@ -57,6 +59,23 @@ impl Cache {
 
     fn path(&self, digest: Digest) -> PathBuf {
         self.folder.join(digest.to_string())
+    }
+}
+
+impl Shelf for Cache {
+    fn get(&self, digest: Digest) -> Result<Option<Bytes>> {
+        let Some(file) = std::fs::read(self.path(digest)).ok().filter(|file| file.len() >= 8) else {
+            return Ok(None);
+        };
+        let mut header = Bytes::from(file);
+        let payload = header.split_off(8);
+        Ok((header[..4] == *MAGIC && header[4..] == checksum(digest, &payload)).then_some(payload))
+    }
+
+    fn put(&self, digest: Digest, payload: &[u8]) -> Result<()> {
+        let path = self.home.folder(&self.name)?.join(digest.to_string());
+        let draft = files::draft(&path, &[MAGIC, &checksum(digest, payload), payload])?;
+        files::present(draft.persist(&path).map_err(|failure| failure.error)).doing("write", &path).map(drop)
     }
 }
 

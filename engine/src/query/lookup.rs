@@ -5,7 +5,8 @@ use psi_core::secret::Key;
 use psi_core::{Result, share};
 use roaring::RoaringTreemap;
 
-use super::remote::Version;
+use super::runs::Saved;
+use super::version::Version;
 use crate::progress::Progress;
 use crate::spill::{Room, Sorted, Sorter, field};
 
@@ -16,6 +17,27 @@ pub struct Findings {
     pub ranks: RoaringTreemap,
     /// A rank and its key's shared record, if records were asked for.
     pub records: Sorted,
+}
+
+impl Findings {
+    pub fn save(&self, piece: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (mut ranks, mut records) = (Vec::new(), self.records.cursor());
+        _ = self.ranks.serialize_into(&mut ranks);
+        piece(&ranks)?;
+        while let Some(record) = records.next()? {
+            piece(record)?;
+        }
+        Ok(())
+    }
+
+    pub fn load(mut saved: Saved, room: &Room) -> Result<Self> {
+        let ranks = saved.next()?.and_then(|ranks| RoaringTreemap::deserialize_from(&ranks[..]).ok());
+        let (ranks, mut records) = (ranks.ok_or_else(|| saved.damaged())?, Sorter::new(room));
+        while let Some(record) = saved.next()? {
+            records.push(&[&record])?;
+        }
+        Ok(Self { ranks, records: records.finish()? })
+    }
 }
 
 /// `tags` holds a fingerprint, a rank and, `with_records`, the record's key.
@@ -38,7 +60,7 @@ pub fn run(
             let index = layout.part_of(fingerprint);
             let (_, payload) = match part.take().filter(|(held, _)| *held == index) {
                 Some(held) => part.insert(held),
-                None => part.insert((index, version.part(version.manifest.records_part(index))?)),
+                None => part.insert((index, version.part(parameters.filter_parts() + index)?)),
             };
             let record = layout.open(payload, fingerprint, &Key::new(field(tag, 24)));
             match record.filter(|record| share::objects(&parameters.share, record).is_some()) {
@@ -66,8 +88,7 @@ fn in_filter(version: &Version, tags: &Sorted, progress: &mut Progress) -> Resul
             ranks.push(rank);
             pending = tags.next()?.map(parse);
         }
-        let held =
-            filter.lookup(&layout, &version.part(version.manifest.filter_part(index))?, &fingerprints)?;
+        let held = filter.lookup(&layout, &version.part(index)?, &fingerprints)?;
         found.extend(ranks.into_iter().zip(held).filter_map(|(rank, held)| held.then_some(rank)));
         progress.advance(usize::from(fingerprints.len() < KEYS_AT_ONCE))?;
     }

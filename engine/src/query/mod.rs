@@ -1,70 +1,53 @@
 //! The querier's side of a query: agree on a version, read the keys, have them evaluated, look them up.
 
+mod asked;
 mod cache;
 mod exchange;
+mod imports;
 mod lookup;
+mod pending;
 mod remote;
+mod route;
+mod runs;
+mod version;
 
 use psi_connectors::Offer;
+use psi_core::envelope::{Direction, Envelope};
 use psi_core::error::printable;
-use psi_core::key::Item;
 use psi_core::manifest::Description;
-use psi_core::protocol::{Protocol, Reveal};
-use psi_core::scheme::Scheme;
-use psi_core::secret::random_id;
+use psi_core::protocol::Protocol;
+use psi_core::secret::{Secret, random_id};
 use psi_core::{Result, ensure};
-use roaring::RoaringTreemap;
 
-use self::lookup::Findings;
-use self::remote::{Connection, Remote};
-use crate::Batch;
+pub use self::asked::Asked;
+use self::exchange::Exchange;
+pub use self::lookup::Findings;
+use self::remote::Connection;
+use self::route::Route;
+use self::runs::{Head, Run};
 use crate::audit::Entry;
+use crate::files::{Doing, present};
 use crate::job::Work;
-use crate::keys::{Distinct, KeyOptions, KeyReader};
+use crate::parcel::{self, Dictation};
 use crate::progress::Progress;
-use crate::spill::{Sorted, Sorter, field};
+use crate::records::Import;
+use crate::values::now;
+use crate::{Batch, Call, Database};
 
 pub struct Answer {
     pub description: Description,
-    pub reader: KeyReader,
-    /// How many distinct keys were asked about.
-    pub keys: u64,
-    /// The rows that have a key.
-    pub keyed_rows: RoaringTreemap,
-    /// An item, the number of a row that has it, and as which alternative.
-    items: Sorted,
-    findings: Findings,
+    pub asked: Asked,
+    pub findings: Findings,
 }
 
-/// A key of a row that matched.
-pub struct Hit<'a> {
-    pub row: u64,
-    pub alternative: u8,
-    /// Empty if nothing is shared, or asked for.
-    pub record: &'a [u8],
-}
-
-impl Answer {
-    pub fn matches(&self) -> u64 {
-        self.findings.ranks.len()
-    }
-
-    pub fn each_match(&self, mut each: impl FnMut(Hit) -> Result<()>) -> Result<()> {
-        let (mut items, mut records) = (self.items.cursor(), self.findings.records.cursor());
-        let (mut last, mut distinct) = (None::<Item>, 0);
-        while let Some(entry) = items.next()? {
-            let item = field(entry, 0);
-            distinct += u64::from(last.replace(item) != Some(item));
-            let rank = distinct - 1;
-            if self.findings.ranks.contains(rank) {
-                let record = records
-                    .seek(|record| u64::from_be_bytes(field(record, 0)) >= rank)?
-                    .map_or(&[][..], |r| &r[8..]);
-                each(Hit { row: u64::from_be_bytes(field(entry, 32)), alternative: entry[40], record })?;
-            }
-        }
-        Ok(())
-    }
+/// One call about one partner's dataset.
+pub struct Session {
+    partner: String,
+    dataset: String,
+    /// Both, as `partner.dataset`.
+    remote: String,
+    entry: Entry,
+    progress: Progress,
 }
 
 /// What a partner has granted us. Only a failure is audited, since nothing of ours is sent.
@@ -74,87 +57,125 @@ pub fn offers(work: &Work, partner: &str) -> Result<Vec<Offer>> {
     if offers.is_ok() { offers } else { entry.close(&work.db.settings.home, offers) }
 }
 
-/// Runs the call's query, under audit. `watch` sees each batch of the source.
-pub fn ask(work: &mut Work, watch: impl FnMut(&Batch) -> Result<()>) -> Result<Answer> {
+/// Runs the call's query. `watch` sees each batch of the source.
+pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Result<Answer> {
+    audited(work, |work, session| {
+        let run = Run::of(work, &session.remote)?;
+        if let Some((head, saved)) = run.as_ref().map(Run::saved).transpose()?.flatten() {
+            session.begin_repeat(work)?;
+            let asked = Asked::read(work, &head.description, &mut watch, &mut session.progress)?;
+            head.check_input(asked.digest)?;
+            return Ok(Answer {
+                description: head.description,
+                asked,
+                findings: Findings::load(saved, &work.room())?,
+            });
+        }
+        let route = Route::open(work, session)?;
+        let description = accept(&route.version().manifest.description, &work.call)?;
+        let asked = Asked::read(work, &description, &mut watch, &mut session.progress)?;
+        let with_records = work.call.function().name == "match" && description.parameters.records.is_some();
+        let (tags, version) =
+            route.converse(work, session, (asked.keys, asked.digest, with_records), |talk| {
+                let exchange = Exchange::new(&description, talk.blinds, &asked.items)?;
+                let exchange = if talk.already_sent { exchange.already_sent()? } else { exchange };
+                exchange.finish(talk.link, with_records, &work.room(), talk.progress)
+            })?;
+        let findings = lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)?;
+        let head = Head { description, input: asked.digest };
+        run.map_or(Ok(()), |run| run.save(&head, |piece| findings.save(piece)))?;
+        Ok(Answer { description: head.description, asked, findings })
+    })
+}
+
+/// The first half of a query by files: its messages, and what their blobs are to say.
+pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope)> {
+    audited(work, |work, Session { remote, entry, progress, .. }| {
+        let description = accept(&imports::open(&work.db, remote)?.manifest.description, &work.call)?;
+        let (asked, blinds) =
+            (Asked::read(work, &description, &mut |_| Ok(()), progress)?, Secret::random()?);
+        progress.stage("blinding", Some(asked.keys));
+        let (mut messages, mut exchange) =
+            (Dictation::new(None, &work.room()), Exchange::new(&description, &blinds, &asked.items)?);
+        while let sent @ 1.. = exchange.send(&mut entry.meter(&mut messages))? {
+            progress.advance(sent)?;
+        }
+        pending::keep(&work.db, remote, &entry.query_id, &blinds, asked.digest)?;
+        entry.keys = asked.keys;
+        let (Description { dataset, epoch, .. }, query_id) = (description, entry.query_id.clone());
+        Ok((
+            messages,
+            Envelope { direction: Direction::Request, query_id, dataset, epoch, keys: asked.keys, parts: 0 },
+        ))
+    })
+}
+
+pub fn import(work: &mut Work, partner: &str) -> Result<Description> {
+    let (mut entry, signers) = (entry(work, partner, None)?, work.db.partner(partner)?.identities);
+    let imported = imports::import(work, partner, &signers);
+    entry.dataset = imported.as_ref().ok().map(|description| description.dataset.clone());
+    entry.close(&work.db.settings.home, imported)
+}
+
+/// Forgets a dataset's filter, cached or imported, its pending requests and its saved runs.
+pub fn purge(db: &Database, partner: &str, dataset: &str) -> Result<()> {
+    let remote = format!("{partner}.{dataset}");
+    for folder in [cache::folder_name(&remote), runs::folder_name(&remote)]
+        .iter()
+        .filter_map(|name| db.settings.home.find(name))
+    {
+        present(std::fs::remove_dir_all(&folder)).doing("remove", &folder)?;
+    }
+    if db.get::<Import>(&remote)?.is_some() {
+        crate::functions::datasets::lock(db, &remote)?;
+        db.remove::<Import>(&remote)?;
+        db.store.retain_blobs(&remote, &[])?;
+    }
+    pending::forget(db, &remote)
+}
+
+impl Session {
+    /// A repeat has no use for a response, but must read past it to its source.
+    fn begin_repeat(&mut self, work: &mut Work) -> Result<()> {
+        self.entry.details = Some("a repeat of an earlier run_id, free of charge".to_owned());
+        if work.call.text("response").is_some() { parcel::each_blob(work, |_, _| Ok(())) } else { Ok(()) }
+    }
+}
+
+fn audited<T>(work: &mut Work, body: impl FnOnce(&mut Work, &mut Session) -> Result<T>) -> Result<T> {
     let (partner, dataset) = work.call.remote()?;
-    let protocol = Protocol::named(work.call.text("protocol").unwrap_or(Protocol::DEFAULT))?;
-    let mut entry = entry(work, &partner, Some(&dataset))?;
-    let answer = work.progress(&format!("{partner}.{dataset}")).and_then(|mut progress| {
-        let remote = Remote::open(Connection::open(work, &partner)?, work, &dataset, &mut entry)?;
-        run(work, remote, protocol, watch, &mut entry, &mut progress)
-    });
-    entry.close(&work.db.settings.home, answer)
+    let (remote, entry) = (format!("{partner}.{dataset}"), entry(work, &partner, Some(&dataset))?);
+    let mut session = Session { progress: work.progress(&remote)?, partner, dataset, remote, entry };
+    let outcome = body(work, &mut session);
+    session.entry.close(&work.db.settings.home, outcome)
 }
 
 fn entry(work: &Work, partner: &str, dataset: Option<&str>) -> Result<Entry> {
-    work.db.partner(partner)?.address(partner)?;
+    work.db.partner(partner)?;
     let mut entry =
         Entry::new(&work.db.settings, "querier", &random_id(), work.call.function().name, dataset);
     entry.partner = Some(partner.to_owned());
     Ok(entry)
 }
 
-fn run(
-    work: &mut Work,
-    mut remote: Remote,
-    protocol: &Protocol,
-    mut watch: impl FnMut(&Batch) -> Result<()>,
-    entry: &mut Entry,
-    progress: &mut Progress,
-) -> Result<Answer> {
-    let description = remote.manifest.description.clone();
-    let mut reader =
-        KeyReader::new(&KeyOptions::of(&work.call)?, accept(&description, protocol, &entry.operation)?)?;
-
-    progress.stage("reading", None);
-    let (mut items, mut keyed_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());
-    while let Some(batch) = work.read()? {
-        let first = reader.rows;
-        for found in reader.read(&batch)? {
-            let row = first + found.row as u64;
-            items.push(&[&found.item, &row.to_be_bytes(), &[found.alternative]])?;
-            keyed_rows.insert(row);
-        }
-        watch(&batch)?;
-        progress.advance(batch.rows())?;
-    }
-    reader.check()?;
-    let items = items.finish()?;
-    let keys = Distinct::of(&items).count()?;
-
-    let with_records = entry.operation == "match" && description.parameters.records.is_some();
-    remote.fetch_parts(with_records, entry, progress)?;
-    entry.write(&work.db.settings.home)?;
-    progress.stage("asking", Some(keys));
-    let (fingerprints, version) = remote.query(keys, entry, |link| {
-        exchange::run(
-            link,
-            protocol,
-            description.parameters.reveal,
-            with_records,
-            &items,
-            &work.room(),
-            progress,
-        )
-    })?;
-    let findings = lookup::run(&version, &fingerprints, with_records, &work.room(), progress)?;
-    Ok(Answer { description, reader, keys, keyed_rows, items, findings })
-}
-
-/// The dataset's scheme of keys, if its terms are ones that this call can agree to.
-fn accept(description: &Description, protocol: &Protocol, operation: &str) -> Result<Scheme> {
-    let Description { dataset, protocol: theirs, kind, parameters, .. } = description;
-    let (ours, theirs) = (protocol.name, printable(theirs, 40));
+/// The description, if its terms are ones that this call can agree to.
+fn accept(description: &Description, call: &Call) -> Result<Description> {
+    let Description { dataset, protocol, parameters, .. } = description;
+    let (ours, theirs) =
+        (Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?.name, printable(protocol, 40));
     ensure!(
         theirs == ours,
         NotAllowed,
         "dataset '{dataset}' uses protocol '{theirs}', not '{ours}'; if its privacy is enough for you, name it with \
          protocol :="
     );
+    parameters.reveal.allows(call.function().name, dataset)?;
+    let age = now().saturating_sub(parameters.published_at);
     ensure!(
-        parameters.reveal == Reveal::Matches || operation == "count",
+        call.seconds("max_age")?.is_none_or(|seconds| age <= seconds as i64 * 1_000_000),
         NotAllowed,
-        "dataset '{dataset}' reveals only a count, so psi.{operation} is refused; use psi.count"
+        "dataset '{dataset}' was published {} seconds ago, which is older than max_age; ask the publisher to refresh it",
+        age / 1_000_000
     );
-    Scheme::of_dataset(kind, &parameters.rules)
+    Ok(description.clone())
 }

@@ -1,12 +1,12 @@
 //! A partner at the other end of a connection, and one version of its dataset.
 
-use bytes::Bytes;
-use psi_connectors::{Client, Download, Identity, Link, Offer, Query, Ticket, verify};
-use psi_core::filter::{self, MAX_PART_BYTES};
-use psi_core::manifest::{Manifest, Part};
-use psi_core::{Cause, Digest, Error, Result, ensure, error};
+use psi_connectors::{Client, Identity, Link, Offer, Query, Ticket};
+use psi_core::filter::MAX_PART_BYTES;
+use psi_core::manifest::Manifest;
+use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
 
-use super::cache::Cache;
+use super::cache::{Cache, LATEST};
+use super::version::{Base, Shelf, Version, open_manifest};
 use crate::audit::Entry;
 use crate::job::Work;
 use crate::progress::Progress;
@@ -39,34 +39,25 @@ impl Connection {
             .map_err(blame(&self.partner))
     }
 
-    fn download(&mut self, entry: &Entry, manifest: Digest, parts: Vec<String>) -> Result<Download> {
-        let (query_id, dataset) = (entry.query_id.clone(), entry.dataset.clone().unwrap_or_default());
-        self.client.download(&Ticket { query_id, dataset, manifest, parts })
-    }
-
     fn manifest(&mut self, cache: &Cache, digest: Digest, entry: &mut Entry) -> Result<Manifest> {
-        if let Some(blob) = cache.get(digest) {
+        if let Some(blob) = cache.get(digest)? {
             return Manifest::decode(blob);
         }
-        let signed =
-            self.download(entry, digest, vec![Manifest::NAME.to_owned()])?.next_blob(MAX_PART_BYTES)?;
+        let ticket = ticket(entry, digest, vec![Manifest::NAME.to_owned()], None);
+        let signed = self.client.download(&ticket)?.next_blob(MAX_PART_BYTES)?;
         entry.bytes_received += signed.len() as u64;
-        let blob =
-            verify(signed, &self.identities).map_err(|e| e.during("cannot use the filter's manifest"))?;
+        let (manifest, blob) = open_manifest(signed, &self.identities)?;
         ensure!(
             Digest::of(&blob) == digest,
             Malformed,
             "the filter's manifest is not the one that was offered"
         );
-        let manifest = Manifest::decode(blob.clone())?;
-        cache.put(digest, &blob)?;
-        Ok(manifest)
+        cache.put(digest, &blob).map(|()| manifest)
     }
 }
 
 pub struct Remote {
-    pub manifest: Manifest,
-    digest: Digest,
+    pub version: Version,
     connection: Connection,
     cache: Cache,
 }
@@ -74,40 +65,46 @@ pub struct Remote {
 impl Remote {
     /// Pins the version that is on offer now.
     pub fn open(mut connection: Connection, work: &Work, dataset: &str, entry: &mut Entry) -> Result<Self> {
-        let offer = connection.offers(entry)?.pop();
-        let partner = connection.partner.clone();
+        let (offer, partner) = (connection.offers(entry)?.pop(), connection.partner.clone());
         let digest = offer
             .ok_or_else(|| error!(Malformed, "partner '{partner}' sent neither offer nor refusal"))?
             .manifest;
-        let cache = Cache::open(&work.db.settings.home, &partner, dataset)?;
+        let cache = Cache::open(&work.db.settings.home, &format!("{partner}.{dataset}"))?;
         let manifest = connection.manifest(&cache, digest, entry).map_err(blame(&partner))?;
-        let named = manifest.description.dataset == dataset;
-        ensure!(named, Malformed, "partner '{partner}' sent the filter of another dataset");
-        Ok(Self { manifest, digest, connection, cache })
+        ensure!(
+            manifest.description.dataset == dataset,
+            Malformed,
+            "partner '{partner}' sent the filter of another dataset"
+        );
+        Ok(Self { version: Version { manifest, digest, shelf: Box::new(cache.clone()) }, connection, cache })
     }
 
     /// Downloads every part that the cache lacks. Asking for only some would tell which keys we hold.
     pub fn fetch_parts(
-        &mut self,
+        mut self,
         with_records: bool,
         entry: &mut Entry,
         progress: &mut Progress,
-    ) -> Result<()> {
-        let mut missing = Vec::new();
-        let wanted =
-            if with_records { usize::MAX } else { self.manifest.description.parameters.layout.parts() };
-        for part in self.manifest.parts.iter().take(wanted) {
-            missing.extend(self.cache.get(part.content).is_none().then(|| part.clone()));
-            progress.advance(0)?;
+    ) -> Result<Self> {
+        let Manifest { description, parts } = &self.version.manifest;
+        let wanted = if with_records { parts.len() } else { description.parameters.filter_parts() };
+        let latest = self.cache.get(LATEST)?.and_then(|digest| Some(Digest(digest[..].try_into().ok()?)));
+        if let Some(base) = latest
+            .filter(|latest| *latest != self.version.digest)
+            .and_then(|latest| Base::on(&self.cache, latest))
+        {
+            match self.fetch(wanted, Some(&base), entry, progress) {
+                // What a delta could not give is fetched whole.
+                Err(error) if error.code() == Code::Malformed => {}
+                outcome => outcome?,
+            }
         }
-        if missing.is_empty() {
-            return Ok(());
+        self.fetch(wanted, None, entry, progress)?;
+        if latest != Some(self.version.digest) {
+            self.cache.put(LATEST, &self.version.digest.0)?;
+            self.cache.retain(self.version.digests().into_iter().chain([LATEST]))?;
         }
-        self.cache.retain(self.manifest.parts.iter().map(|part| part.content).chain([self.digest]))?;
-        progress.stage("downloading", Some(missing.iter().map(|part| part.bytes).sum()));
-        let fetched =
-            missing.chunks(PARTS_PER_TICKET).try_for_each(|parts| self.fetch(parts, entry, progress));
-        fetched.map_err(blame(&self.connection.partner))
+        Ok(self)
     }
 
     /// Has `keys` keys charged, runs the exchange, and hangs up. What follows depends on our keys, so
@@ -116,54 +113,70 @@ impl Remote {
         mut self,
         keys: u64,
         entry: &mut Entry,
-        exchange: impl FnOnce(&mut dyn Link) -> Result<T>,
+        exchange: impl FnOnce(&mut dyn Link, &Version) -> Result<T>,
     ) -> Result<(T, Version)> {
         let query = Query {
             query_id: entry.query_id.clone(),
-            dataset: self.manifest.description.dataset.clone(),
-            manifest: self.digest,
+            dataset: self.version.manifest.description.dataset.clone(),
+            manifest: self.version.digest,
             operation: entry.operation.clone(),
             keys,
         };
         let answer = self.connection.client.query(&query).and_then(|mut link| {
             ensure!(link.receive()?.is_empty(), Malformed, "it answered before it was asked");
             entry.keys = keys;
-            exchange(&mut entry.meter(&mut link))
+            exchange(&mut entry.meter(&mut link), &self.version)
         });
-        Ok((
-            answer.map_err(blame(&self.connection.partner))?,
-            Version { manifest: self.manifest, cache: self.cache },
-        ))
+        Ok((answer.map_err(blame(&self.connection.partner))?, self.version))
     }
 
-    fn fetch(&mut self, parts: &[Part], entry: &mut Entry, progress: &mut Progress) -> Result<()> {
-        let names = parts.iter().map(|part| part.name.clone()).collect();
-        let mut download = self.connection.download(entry, self.digest, names)?;
-        let parameters = &self.manifest.description.parameters;
-        parts.iter().try_for_each(|part| {
-            let blob = download.next_blob(part.bytes).map_err(|e| e.during("cannot download the filter"))?;
-            entry.bytes_received += blob.len() as u64;
-            let payload = part.decode(blob)?;
-            if part.name.starts_with("filter") {
-                filter::named(&parameters.filter)?.check(&parameters.layout, &payload)?;
-            }
-            self.cache.put(part.content, &payload)?;
-            progress.advance(part.bytes as usize)
-        })
+    /// Those of the first `wanted` parts that are missing; with a `base`, only those that it has.
+    fn fetch(
+        &mut self,
+        wanted: usize,
+        base: Option<&Base>,
+        entry: &mut Entry,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        let (Self { version, connection, cache }, mut missing) = (self, Vec::new());
+        let parts = &version.manifest.parts;
+        for index in 0..wanted {
+            let based = base
+                .is_none_or(|base| base.manifest.parts.get(index).is_some_and(|old| cache.has(old.content)));
+            missing.extend((based && version.held(index)?.is_none()).then_some(index));
+            progress.advance(0)?;
+        }
+        if !missing.is_empty() {
+            progress.stage("downloading", Some(missing.len() as u64));
+        }
+        let fetched = missing.chunks(PARTS_PER_TICKET).try_for_each(|indexes| {
+            let names = indexes.iter().map(|index| parts[*index].name.clone()).collect();
+            let mut download = connection.client.download(&ticket(
+                entry,
+                version.digest,
+                names,
+                base.map(|base| base.digest),
+            ))?;
+            indexes.iter().try_for_each(|&index| {
+                let blob = download
+                    .next_blob(parts[index].bytes)
+                    .map_err(|e| e.during("cannot download the filter"))?;
+                entry.bytes_received += blob.len() as u64;
+                version.take_in(index, blob, base, &connection.identities)?;
+                progress.advance(1)
+            })
+        });
+        fetched.map_err(blame(&connection.partner))
     }
 }
 
-/// A version whose parts are all at hand.
-pub struct Version {
-    pub manifest: Manifest,
-    cache: Cache,
-}
-
-impl Version {
-    pub fn part(&self, part: &Part) -> Result<Bytes> {
-        self.cache
-            .get(part.content)
-            .ok_or_else(|| error!(Stale, "the cached filter was deleted during the query"))
+fn ticket(entry: &Entry, manifest: Digest, parts: Vec<String>, since: Option<Digest>) -> Ticket {
+    Ticket {
+        query_id: entry.query_id.clone(),
+        dataset: entry.dataset.clone().unwrap_or_default(),
+        manifest,
+        parts,
+        since,
     }
 }
 

@@ -15,9 +15,9 @@ const SLOWEST_KEYS_A_SECOND: u64 = 100;
 pub struct Evaluation<'a> {
     pub publisher: &'a dyn Publisher,
     pub permit: Permit,
-    pub pool: &'a rayon::ThreadPool,
+    pub pool: Option<&'a rayon::ThreadPool>,
     pub progress: Progress,
-    pub watch: Watch<'a>,
+    pub watch: Option<Watch<'a>>,
 }
 
 /// Keeps a query from being held open, to outlive its grant or to save up keys beyond their period.
@@ -63,8 +63,12 @@ impl Evaluation<'_> {
     fn next(&mut self, link: &mut dyn Link) -> Result<Vec<u8>> {
         let (request, before) = (link.receive()?, self.permit.keys_left());
         ensure!(!request.is_empty(), Malformed, "a message of the query holds no key");
-        self.watch.check()?;
-        let answer = self.pool.install(|| self.publisher.evaluate(&mut self.permit, &request))?;
+        self.watch.as_mut().map_or(Ok(()), Watch::check)?;
+        let mut evaluate = || self.publisher.evaluate(&mut self.permit, &request);
+        let answer = match self.pool {
+            Some(pool) => pool.install(evaluate),
+            None => evaluate(),
+        }?;
         self.progress.advance((before - self.permit.keys_left()) as usize)?;
         Ok(answer)
     }

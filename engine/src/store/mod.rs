@@ -15,6 +15,8 @@ pub enum Table {
     Grants,
     /// Apart from the grants, so that editing a grant stalls no query.
     Spending,
+    Imports,
+    Requests,
 }
 
 impl Table {
@@ -25,6 +27,8 @@ impl Table {
             Table::Datasets => "datasets",
             Table::Grants => "grants",
             Table::Spending => "spending",
+            Table::Imports => "imports",
+            Table::Requests => "requests",
         }
     }
 }

@@ -35,7 +35,7 @@ impl Party {
             threads: 2,
             memory_limit: Settings::DEFAULT_MEMORY_LIMIT,
             timeout: Duration::from_secs(20),
-            user: "test".into(),
+            caller: Caller::default(),
         };
         Self { settings, _folder: folder }
     }

@@ -33,6 +33,21 @@ extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
     unsafe { pg_sys::proc_exit(status) }
 }
 
+#[unsafe(no_mangle)]
+#[pg_guard]
+extern "C-unwind" fn psi_cashier(database: pg_sys::Datum) {
+    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGTERM);
+    if let Err(error) = crate::cashier::run(database.value() as u32, BackgroundWorker::get_extra()) {
+        crate::errors::raise(&error);
+    }
+}
+
+/// False if no worker is free.
+pub fn start_cashier(database: u32, slip: &str) -> bool {
+    let worker = worker_for(database).set_type("pg_psi cashier").set_function("psi_cashier");
+    worker.set_extra(slip).set_restart_time(None).load_dynamic().is_ok()
+}
+
 pub fn start_worker(database: u32) -> Result<()> {
     let started = worker_for(database).load_dynamic().map(drop);
     started.map_err(|_| error!(CannotListen, "no background worker is free; raise max_worker_processes"))

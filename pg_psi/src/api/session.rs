@@ -1,15 +1,15 @@
 //! Who and where the session is, and running code as someone else or under other settings.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 
 use pgrx::PgTryBuilder;
 use pgrx::pg_sys::{self, Oid};
-use psi_engine::{Result, ensure};
+use psi_engine::{Caller, Result, ensure};
 
-use super::text::string;
+use super::text::{string, to_server};
 
 pub fn data_directory() -> PathBuf {
     // SAFETY: it is set before any extension is loaded.
@@ -29,6 +29,11 @@ pub fn database_name() -> String {
 pub fn user_name() -> String {
     // SAFETY: it raises an error instead of returning null.
     unsafe { string(pg_sys::GetUserNameFromId(pg_sys::GetUserId(), false)) }
+}
+
+pub fn search_path() -> String {
+    // SAFETY: the setting exists, and is copied at once.
+    unsafe { string(pg_sys::GetConfigOption(c"search_path".as_ptr(), false, false)) }
 }
 
 pub fn is_standby() -> bool {
@@ -74,6 +79,46 @@ pub fn as_extension_owner<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         owner
     };
     as_user(owner, || with_settings(&[(c"search_path", c"pg_catalog, pg_temp")], body))
+}
+
+/// Whoever stored a source. It runs as them, so that its code cannot borrow a stronger caller's rights.
+#[derive(Clone)]
+pub struct Owner {
+    role: Oid,
+    search_path: CString,
+}
+
+impl Owner {
+    /// Only for a caller who has the owner's rights anyway, as with a materialised view.
+    pub fn of(Caller { user, search_path }: &Caller) -> Result<Self> {
+        // SAFETY: catalog look-ups.
+        let role = unsafe { pg_sys::get_role_oid(to_server(user.as_bytes()).as_ptr(), true) };
+        // SAFETY: likewise.
+        let allowed = role != Oid::INVALID && unsafe { pg_sys::has_privs_of_role(pg_sys::GetUserId(), role) };
+        ensure!(
+            allowed,
+            Forbidden,
+            "permission denied: the dataset's source belongs to role \"{user}\"; call this as a member of that role, or pass \
+             a source := of your own"
+        );
+        // The session's temporary tables must not hide the owner's.
+        let path = if search_path.trim().is_empty() {
+            "pg_temp".to_owned()
+        } else {
+            format!("{search_path}, pg_temp")
+        };
+        Ok(Self { role, search_path: to_server(path.as_bytes()) })
+    }
+
+    /// Runs `body` as the owner, if there is one. No setting that it changes lasts.
+    pub fn acting<T>(owner: Option<&Self>, body: impl FnOnce() -> T) -> T {
+        match owner {
+            Some(owner) => {
+                as_user(owner.role, || with_settings(&[(c"search_path", &owner.search_path)], body))
+            }
+            None => body(),
+        }
+    }
 }
 
 /// A restricted operation, as when an index is built. After an error, the abort restores the user.

@@ -1,0 +1,75 @@
+//! `import`, `request`, `respond` and `purge`: queries without a connection.
+
+use psi_connectors::Link;
+use psi_core::envelope::{Direction, Envelope};
+use psi_core::{Result, ensure};
+
+use crate::audit::Entry;
+use crate::job::Work;
+use crate::parcel::{self, Dictation, Parcel};
+use crate::query;
+use crate::service::{Answering, Granted};
+use crate::{Call, Database, Input};
+
+pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
+    Ok(vec![parcel::input(call.required("source")?)])
+}
+
+pub fn import(work: &mut Work) -> Result<()> {
+    let partner = work.call.name("partner")?;
+    let description = query::import(work, &partner)?;
+    work.emit(&[&partner, &description.dataset, &description.version, &description.parameters.keys])
+}
+
+pub fn request(work: &mut Work) -> Result<()> {
+    work.with_threads(|work| {
+        let (messages, envelope) = query::request(work)?;
+        messages.emit(work, envelope)
+    })
+}
+
+pub fn purge(work: &mut Work) -> Result<()> {
+    let (partner, dataset) = work.call.remote()?;
+    query::purge(&work.db, &partner, &dataset)?;
+    work.emit(&[&partner, &dataset])
+}
+
+pub fn respond(work: &mut Work) -> Result<()> {
+    let partner = work.call.name("partner")?;
+    let identities = work.db.partner(&partner)?.identities;
+    let mut entry = Entry::new(&work.db.settings, "publisher", "", "respond", None);
+    entry.partner = Some(partner.clone());
+    work.with_threads(|work| {
+        let request = match Parcel::read(work, &identities, Direction::Request) {
+            Ok(request) => request,
+            Err(error) => return entry.close(&work.db.settings.home, Err(error)),
+        };
+        entry.name_query(&request.envelope.query_id, &request.envelope.dataset);
+        let mut link = Dictation::new(Some(&request), &work.room());
+        let answered = answer(work, &partner, &request, &mut entry, &mut link);
+        entry.close(&work.db.settings.home, answered)?;
+        link.emit(work, Envelope { direction: Direction::Response, ..request.envelope.clone() })
+    })
+}
+
+fn answer(
+    work: &Work,
+    partner: &str,
+    request: &Parcel,
+    entry: &mut Entry,
+    link: &mut Dictation,
+) -> Result<()> {
+    let granted = Granted::of(&work.db, partner, &request.envelope.dataset)?;
+    let description = &granted.dataset.description;
+    ensure!(
+        request.envelope.epoch == description.epoch,
+        BadData,
+        "the request is for another version of dataset '{}', from before its secret key was replaced; send the partner \
+         a new psi.export, and ask for a new request",
+        description.dataset
+    );
+    let (keys, receipt) = (request.envelope.keys, Some(request.digest));
+    let how = Answering { keys, receipt, cancel: &work.cancel, room: work.room(), pool: None, watch: None };
+    let last = granted.answer(how, entry, link)?;
+    entry.meter(link).send(&last)
+}

@@ -1,0 +1,84 @@
+//! The querier's own keys, read from its source.
+
+use psi_core::key::Item;
+use psi_core::manifest::Description;
+use psi_core::scheme::Scheme;
+use psi_core::{Digest, Result};
+use roaring::RoaringTreemap;
+
+use super::lookup::Findings;
+use crate::Batch;
+use crate::job::Work;
+use crate::keys::{Distinct, KeyOptions, KeyReader};
+use crate::progress::Progress;
+use crate::spill::{Sorted, Sorter, field};
+
+pub struct Asked {
+    pub reader: KeyReader,
+    /// How many distinct keys there are.
+    pub keys: u64,
+    /// Of the distinct keys. It is as secret as they are.
+    pub digest: Digest,
+    /// The rows that have a key.
+    pub keyed_rows: RoaringTreemap,
+    /// An item, the number of a row that has it, and as which alternative.
+    pub items: Sorted,
+}
+
+/// A key of a row that matched.
+pub struct Hit<'a> {
+    pub row: u64,
+    pub alternative: u8,
+    /// Empty if nothing is shared, or asked for.
+    pub record: &'a [u8],
+}
+
+impl Asked {
+    /// `watch` sees each batch of the source.
+    pub fn read(
+        work: &mut Work,
+        description: &Description,
+        watch: &mut dyn FnMut(&Batch) -> Result<()>,
+        progress: &mut Progress,
+    ) -> Result<Self> {
+        let scheme = Scheme::of_dataset(&description.kind, &description.parameters.rules)?;
+        let mut reader = KeyReader::new(&KeyOptions::of(&work.call)?, scheme)?;
+        progress.stage("reading", None);
+        let (mut items, mut keyed_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());
+        while let Some(batch) = work.read()? {
+            let first = reader.rows;
+            for found in reader.read(&batch)? {
+                let row = first + found.row as u64;
+                items.push(&[&found.item, &row.to_be_bytes(), &[found.alternative]])?;
+                keyed_rows.insert(row);
+            }
+            watch(&batch)?;
+            progress.advance(batch.rows())?;
+        }
+        reader.check()?;
+        let (items, mut keys, mut digest) = (items.finish()?, 0, Digest([0; 32]));
+        let mut distinct = Distinct::of(&items);
+        while let some @ [_, ..] = &distinct.take(1024)?[..] {
+            (keys, digest) = (keys + some.len() as u64, Digest::of_all(&[&digest.0, some.as_flattened()]));
+        }
+        drop(distinct);
+        Ok(Self { reader, keys, digest, keyed_rows, items })
+    }
+
+    pub fn each_match(&self, findings: &Findings, mut each: impl FnMut(Hit) -> Result<()>) -> Result<()> {
+        let (mut items, mut records) = (self.items.cursor(), findings.records.cursor());
+        let (mut last, mut distinct) = (None::<Item>, 0);
+        while let Some(entry) = items.next()? {
+            let item = field(entry, 0);
+            distinct += u64::from(last.replace(item) != Some(item));
+            let rank = distinct - 1;
+            if findings.ranks.contains(rank) {
+                let record = records
+                    .seek(|record| u64::from_be_bytes(field(record, 0)) >= rank)?
+                    .map_or(&[][..], |r| &r[8..]);
+                each(Hit { row: u64::from_be_bytes(field(entry, 32)), alternative: entry[40], record })?;
+            }
+        }
+        Ok(())
+    }
+}

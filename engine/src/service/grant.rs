@@ -1,0 +1,120 @@
+//! A dataset as one partner is granted it, and a query's way through that gate.
+
+use psi_connectors::{Link, Offer};
+use psi_core::error::printable;
+use psi_core::policy::{Spending, Terms};
+use psi_core::protocol::Protocol;
+use psi_core::{Cancel, Digest, Result, ensure, error};
+
+use super::evaluate::{Evaluation, Watch};
+use crate::Database;
+use crate::audit::Entry;
+use crate::call::checked_name;
+use crate::functions::grants::in_force;
+use crate::progress::Progress;
+use crate::records::{Dataset, grant_key};
+use crate::spill::Room;
+use crate::values::now;
+
+pub struct Granted<'a> {
+    db: &'a Database,
+    key: String,
+    pub dataset: Dataset,
+    terms: Terms,
+}
+
+/// How one query is to be answered.
+pub struct Answering<'a> {
+    pub keys: u64,
+    /// Names a request that came whole, and is free to repeat.
+    pub receipt: Option<Digest>,
+    pub cancel: &'a Cancel,
+    pub room: Room,
+    /// `None` if the calling thread is in one already.
+    pub pool: Option<&'a rayon::ThreadPool>,
+    pub watch: Option<Watch<'a>>,
+}
+
+impl<'a> Granted<'a> {
+    /// A partner cannot tell a dataset that it may not use from one that does not exist.
+    pub fn of(db: &'a Database, partner: &str, name: &str) -> Result<Self> {
+        Self::find(db, partner, name)?.ok_or_else(|| {
+            let name = printable(name, 64);
+            error!(NoGrant, "there is no grant of a dataset '{name}' to this partner; see psi.offers, or ask for a psi.grant")
+        })
+    }
+
+    pub fn find(db: &'a Database, partner: &str, name: &str) -> Result<Option<Self>> {
+        let Ok(key) = checked_name(name).map(|name| grant_key(&name, partner)) else { return Ok(None) };
+        let Some(terms) = db.get::<Terms>(&key)? else { return Ok(None) };
+        Ok(db.get::<Dataset>(name)?.map(|dataset| Self {
+            db,
+            key,
+            terms: in_force(terms, &dataset),
+            dataset,
+        }))
+    }
+
+    /// The version before the current one stays, for queries that began on it.
+    pub fn pins(&self, manifest: Digest) -> Result<()> {
+        let Dataset { description, manifest: current, previous, .. } = &self.dataset;
+        ensure!(
+            manifest == *current || Some(manifest) == *previous,
+            Stale,
+            "dataset '{}' changed during the query",
+            description.dataset
+        );
+        Ok(())
+    }
+
+    /// This spares an honest partner a charge. What holds back a dishonest one is the protocol.
+    pub fn allows(&self, operation: &str) -> Result<()> {
+        self.dataset.description.parameters.reveal.allows(operation, &self.dataset.description.dataset)
+    }
+
+    pub fn offer(self) -> Result<Offer> {
+        let used = self.db.get::<Spending>(&self.key)?.unwrap_or_default().used(&self.terms, now());
+        let description = self.dataset.description;
+        Ok(Offer {
+            dataset: description.dataset,
+            manifest: self.dataset.manifest,
+            kind: description.kind,
+            reveal: description.parameters.reveal.name().to_owned(),
+            protocol: description.protocol,
+            share: description.parameters.share,
+            version: description.version,
+            published_at: description.parameters.published_at,
+            keys: description.parameters.keys,
+            keys_left: self.terms.keys_left(used),
+            queries_left: self.terms.queries_left(used),
+            epsilon_left: None,
+        })
+    }
+
+    /// Charges for a query and answers it, but for the last message, which it returns.
+    pub fn answer(&self, how: Answering, entry: &mut Entry, link: &mut dyn Link) -> Result<Vec<u8>> {
+        let (db, description, keys) = (self.db, &self.dataset.description, how.keys);
+        let (secret, reveal) = (
+            db.vault()?.dataset_secret(&description.epoch, &self.dataset.secret)?,
+            description.parameters.reveal,
+        );
+        let publisher = (Protocol::named(&description.protocol)?.publisher)(&secret, reveal)?;
+        let mut progress = Progress::start(&db.settings, how.cancel, &entry.operation, &description.dataset)?;
+
+        let permit = db.transact(&self.key, |spending: Option<Spending>, commit| {
+            spending
+                .unwrap_or_default()
+                .charge(&self.terms, now(), keys, how.receipt, |charged| commit(Some(charged)))
+        })?;
+        match permit.is_repeat() {
+            true => entry.details = Some("a repeat, free of charge".to_owned()),
+            false => entry.keys = keys,
+        }
+        entry.write(&db.settings.home)?;
+
+        progress.stage("answering", Some(keys));
+        let evaluation =
+            Evaluation { publisher: &*publisher, permit, pool: how.pool, progress, watch: how.watch };
+        evaluation.run(&mut entry.meter(link), reveal, &how.room)
+    }
+}
