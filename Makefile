@@ -16,7 +16,7 @@ WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
 export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
-.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench clean
+.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench bench-large clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -78,6 +78,10 @@ bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-
 	@CARGO='$(CARGO)' $(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
 		$(if $(RUNS),--runs=$(RUNS)) $(if $(filter no,$(PEERS)),--no-peers) \
 		$(if $(filter yes,$(DOCS)),--write-docs)
+
+# Warehouse scale: some 20 minutes, and 15 GB of disk.
+bench-large:
+	@$(MAKE) --no-print-directory bench ONLY=large-publish,large-query PEERS=no
 
 clean:
 	$(CARGO) clean

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import report
 from bench.measure import BenchError
-from bench.sections import SECTIONS
+from bench.sections import LARGE, SECTIONS
 from bench.workload import Workload
 from tests.harness import SqlError
 
@@ -22,14 +22,14 @@ def main() -> None:
         ):
             for name in args.only:
                 print(f"measuring {name}", file=sys.stderr, flush=True)
-                run.rows += SECTIONS[name](workload)
+                run.rows += (SECTIONS | LARGE)[name](workload)
             run.samples = workload.samples
     except (BenchError, SqlError) as error:
         sys.exit(f"bench: {error}")
 
     print(f"\n{run.markdown()}\n\nEvery sample is in {run.save()}")
     if args.write_docs:
-        run.write_docs()
+        run.write_docs("large results" if set(args.only) == set(LARGE) else "results")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
         "--only",
         type=lambda text: text.split(","),
         default=list(SECTIONS),
-        help=f"some of {','.join(SECTIONS)}",
+        help=f"some of {','.join(SECTIONS | LARGE)}",
     )
     parser.add_argument("--no-peers", action="store_true", help="measure only the extension")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every set's size")
@@ -46,11 +46,12 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--write-docs", action="store_true", help="rewrite docs/benchmarks.md")
     args = parser.parse_args()
 
-    if unknown := [name for name in args.only if name not in SECTIONS]:
-        parser.error(f"no section {unknown[0]}; there are {', '.join(SECTIONS)}")
+    if unknown := [name for name in args.only if name not in SECTIONS | LARGE]:
+        parser.error(f"no section {unknown[0]}; there are {', '.join(SECTIONS | LARGE)}")
     if args.scale <= 0 or args.runs < 1:
         parser.error("the scale and the number of runs must be positive")
-    if args.write_docs and (args.scale != 1 or args.no_peers or set(args.only) != set(SECTIONS)):
+    whole = set(args.only) == set(LARGE) or (set(args.only) == set(SECTIONS) and not args.no_peers)
+    if args.write_docs and (args.scale != 1 or not whole):
         parser.error("the docs take only a whole run: every section, with the peers, at scale 1")
     return args
 

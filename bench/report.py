@@ -13,7 +13,6 @@ from tests.harness import ROOT
 
 FORMAT_VERSION = 1
 DOCS = ROOT / "docs" / "benchmarks.md"
-DOCS_TABLE = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 FEATURES = ["avx2", "bmi2", "adx", "sha_ni", "avx512f", "avx512vl", "avx512ifma"]
 
 
@@ -69,8 +68,9 @@ class Run:
         (ROOT / path).write_text(json.dumps(document, indent=2) + "\n")
         return path
 
-    def write_docs(self) -> None:
-        DOCS.write_text(DOCS_TABLE.sub(lambda _: self.markdown() + "\n", DOCS.read_text()))
+    def write_docs(self, marker: str) -> None:
+        table = re.compile(f"(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)", re.DOTALL)
+        DOCS.write_text(table.sub(lambda _: self.markdown() + "\n", DOCS.read_text()))
 
 
 def cpu_info(name: str) -> str:

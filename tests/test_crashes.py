@@ -51,10 +51,10 @@ def test_a_disk_that_takes_no_more(start, function):
     sql, home = change_sql(function, numbers(2, 40_000)), pair.publisher.home
     blobs = sorted(home.glob("blobs/*/*"))
     for limit in 300, 100_000, 1_000_000:
-        resource.prlimit(pair.publisher.pid, resource.RLIMIT_FSIZE, (limit, -1))
+        resource.prlimit(*pair.publisher.pids(), resource.RLIMIT_FSIZE, (limit, -1))
         with fails("local", "cannot write"):
             pair.publisher.sql(sql)
-        resource.prlimit(pair.publisher.pid, resource.RLIMIT_FSIZE, (-1, -1))
+        resource.prlimit(*pair.publisher.pids(), resource.RLIMIT_FSIZE, (-1, -1))
         assert sorted(home.glob("blobs/*/*")) == blobs
         assert count(pair, 1, 100)["matches"] == 100
     pair.publisher.sql(sql)

@@ -42,7 +42,8 @@ def test_the_cache_is_safe_to_delete(published):
 @pytest.mark.parametrize("damage", [truncate, alter])
 def test_a_damaged_part_at_the_publisher_is_refused_and_costs_nothing(duckdb_pair, damage):
     pair = duckdb_pair
-    part = files_by_size(pair.publisher.home / "blobs")[-1]
+    blobs = files_by_size(pair.publisher.home / "blobs")
+    part = [path for path in blobs if b"filter-00000" in path.read_bytes()][-1]
     intact = part.read_bytes()
     part.write_bytes(damage(intact))
 

@@ -143,7 +143,7 @@ def test_a_stored_source_runs_as_its_owner_and_only_for_its_members(roles):
     for function in "refresh", "rotate":
         denied(party, call_sql(function, "who"), "pub2")
         denied(party, call_sql(function, "customers"), "pub")
-        denied(party, call_sql(function, "customers", "customers"), "pub")
+        denied(party, call_sql(function, "customers", "public.customers"), "pub")
 
 
 def test_a_rolled_back_change_of_master_key_loses_nothing(postgres_pair):

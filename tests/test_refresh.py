@@ -39,7 +39,7 @@ def test_random_changes_refreshes_and_rotations(pair, filter_):
             f"INSERT INTO t SELECT n, 0 FROM ({numbers(first, last)} EXCEPT SELECT n FROM t) new"
         )
         now = dict(publisher.sql("SELECT * FROM t"))
-        row = publisher.call(rng.choice(["refresh"] * 5 + ["rotate"]), "customers")
+        row = publisher.call(rng.choice(["refresh"] * 5 + ["rotate"]), "customers", max_removed=1)
         assert [row[name] for name in ("version", "keys", "added", "removed", "changed")] == [
             version,
             len(now),
@@ -192,7 +192,7 @@ def test_rotating_the_master_key(published):
 def test_a_broken_download_resumes(start):
     pair = Pair(start("bigco"), start("acme"))
     whole = publish(pair, 450_000)["filter_bytes"]
-    with Proxy(pair.port, "cut", after_bytes=whole * 9 // 10) as proxy:
+    with Proxy(pair.port, "cut", fault_after=whole * 9 // 10) as proxy:
         pair.route(proxy.port)
         with fails("network", "bigco"):
             count(pair, 1, 5)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.measure import Row
-from bench.sections import filter_size, join, kernel, kinds, postgres, publish
+from bench.sections import filter_size, join, kernel, kinds, large, postgres, publish, refresh
 from bench.workload import Workload
 
 SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
@@ -12,5 +12,11 @@ SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
     "join": join.measure,
     "filter": filter_size.measure,
     "postgres": postgres.measure,
+    "refresh": refresh.measure,
     "kinds": kinds.measure,
+}
+
+LARGE: dict[str, Callable[[Workload], list[Row]]] = {
+    "large-publish": large.publishing,
+    "large-query": large.querying,
 }

@@ -25,11 +25,6 @@ impl Values {
         present.then(|| &self.data[start..end])
     }
 
-    /// With nothing for a NULL.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        (0..self.len()).filter_map(|index| self.get(index))
-    }
-
     pub fn len(&self) -> usize {
         self.ends.len()
     }

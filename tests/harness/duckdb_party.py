@@ -76,10 +76,8 @@ class DuckDbParty(Party):
     def home(self) -> Path:
         return self.folder / "data.duckdb.psi"
 
-    @property
-    def pid(self) -> int:
-        assert self._host
-        return self._host.pid
+    def pids(self) -> list[int]:
+        return [self._host.pid] if self._host else []
 
     def define_frame(self, name: str, library: str, columns: Mapping[str, list[Any]]) -> None:
         """Make a `pandas` or `pyarrow` frame, as a Python variable of the database's process."""

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -80,6 +80,19 @@ class Party(ABC):
     @abstractmethod
     def home(self) -> Path:
         """The folder of the extension's local files."""
+
+    @abstractmethod
+    def pids(self) -> list[int]:
+        """The database's processes."""
+
+    def memory_bytes(self) -> int:
+        """Resident memory that is neither shared nor a file's, of the database and the extension."""
+        total = 0
+        for pid in self.pids():
+            with suppress(OSError):
+                status = Path(f"/proc/{pid}/status").read_text()
+                total += sum(map(int, re.findall(r"RssAnon:\s*(\d+)", status))) << 10
+        return total
 
     def master_key_files(self) -> list[Path]:
         return [*self.home.glob("master.key"), *self.home.glob("../keys/*.key")]

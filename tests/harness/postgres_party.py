@@ -138,7 +138,10 @@ class PostgresParty(Party):
         """Of the whole cluster: its live processes to the nanosecond, and ended ones in ticks."""
         assert self._server
         ended = sum(map(int, _stat(self._server.pid)[13:15])) / os.sysconf("SC_CLK_TCK")
-        return ended + sum(map(_cpu_clock, [self._server.pid, *self._children()]))
+        return ended + sum(map(_cpu_clock, self.pids()))
+
+    def pids(self) -> list[int]:
+        return [self._server.pid, *self._children()] if self._server else []
 
     @property
     def home(self) -> Path:

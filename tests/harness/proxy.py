@@ -1,7 +1,10 @@
 """A TCP relay on loopback that counts bytes and can play a bad network."""
 
+import queue
 import socket
 import threading
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 LOOPBACK = "127.0.0.1"
@@ -11,10 +14,13 @@ class Proxy:
     """Relays to `port` on loopback. Faults apply once `fault_after` bytes have come back.
 
     `stall` relays nothing more and leaves the connection open, `cut` closes it, and `linger`
-    relays everything but never passes on a close.
+    relays everything but never passes on a close. `delay` holds each byte that many seconds.
     """
 
-    def __init__(self, port: int, fault: str | None = None, fault_after: int = 0) -> None:
+    def __init__(
+        self, port: int, fault: str | None = None, fault_after: int = 0, delay: float = 0
+    ) -> None:
+        self.delay = delay
         self.fault = fault
         self.fault_after = fault_after
         self.faulted = threading.Event()
@@ -64,7 +70,7 @@ class Proxy:
 
     def _relay(self, source: socket.socket, sink: socket.socket, down: bool) -> None:
         with suppress(OSError):
-            while data := source.recv(1 << 16):
+            for data in self._receive(source):
                 if down and self.fault in ("stall", "cut"):
                     room = max(self.fault_after - self.bytes_down, 0)
                     if len(data) > room:
@@ -77,6 +83,24 @@ class Proxy:
                 self._send(sink, data, down)
         if self.fault != "linger":
             shut(sink, socket.SHUT_WR)
+
+    def _receive(self, source: socket.socket) -> Iterator[bytes]:
+        pieces = iter(lambda: source.recv(1 << 16), b"")
+        if not self.delay:
+            yield from pieces
+            return
+        in_flight: queue.SimpleQueue[tuple[float, bytes] | None] = queue.SimpleQueue()
+
+        def read() -> None:
+            with suppress(OSError):
+                for data in pieces:
+                    in_flight.put((time.monotonic() + self.delay, data))
+            in_flight.put(None)
+
+        threading.Thread(target=read, daemon=True).start()
+        while piece := in_flight.get():
+            time.sleep(max(piece[0] - time.monotonic(), 0))
+            yield piece[1]
 
     def _send(self, sink: socket.socket, data: bytes, down: bool) -> None:
         with self._lock:

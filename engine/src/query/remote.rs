@@ -113,7 +113,7 @@ impl Remote {
         mut self,
         keys: u64,
         entry: &mut Entry,
-        exchange: impl FnOnce(&mut dyn Link, &Version) -> Result<T>,
+        exchange: impl FnOnce(&mut dyn Link) -> Result<T>,
     ) -> Result<(T, Version)> {
         let query = Query {
             query_id: entry.query_id.clone(),
@@ -125,7 +125,7 @@ impl Remote {
         let answer = self.connection.client.query(&query).and_then(|mut link| {
             ensure!(link.receive()?.is_empty(), Malformed, "it answered before it was asked");
             entry.keys = keys;
-            exchange(&mut entry.meter(&mut link), &self.version)
+            exchange(&mut entry.meter(&mut link))
         });
         Ok((answer.map_err(blame(&self.connection.partner))?, self.version))
     }

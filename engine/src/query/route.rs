@@ -20,7 +20,6 @@ pub enum Route {
 /// One side of a query, for whichever route it takes.
 pub struct Talk<'a> {
     pub link: &'a mut dyn Link,
-    pub version: &'a Version,
     pub blinds: &'a Secret,
     /// Whether the messages to send went out earlier, under the same blinds.
     pub already_sent: bool,
@@ -68,9 +67,7 @@ impl Route {
                     (remote.fetch_parts(with_records, entry, progress)?, &Secret::random()?);
                 entry.write(&work.db.settings.home)?;
                 progress.stage("asking", Some(keys));
-                remote.query(keys, entry, |link, version| {
-                    talk(Talk { link, version, blinds, already_sent: false, progress })
-                })
+                remote.query(keys, entry, |link| talk(Talk { link, blinds, already_sent: false, progress }))
             }
             Self::Files { version, response, blinds, input: requested } => {
                 let advice = "run it on the same rows with the same options, or make a new request";
@@ -82,10 +79,7 @@ impl Route {
                 progress.stage("unblinding", Some(keys));
                 let mut link = Dictation::new(Some(&response), &work.room());
                 let link = &mut entry.meter(&mut link);
-                Ok((
-                    talk(Talk { link, version: &version, blinds: &blinds, already_sent: true, progress })?,
-                    version,
-                ))
+                Ok((talk(Talk { link, blinds: &blinds, already_sent: true, progress })?, version))
             }
         }
     }
