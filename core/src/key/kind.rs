@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use unicode_normalization::UnicodeNormalization;
 
-use super::email;
+use super::{Region, date, domain, email, name, phone, postal, uuid};
 use crate::error::choose;
 use crate::value::Type;
 use crate::{Digest, Result};
@@ -13,23 +13,48 @@ use crate::{Digest, Result};
 pub type Invalid = &'static str;
 
 /// Writes the canonical form of trimmed, non-empty text.
-type Rule = fn(&str, &mut String) -> std::result::Result<(), Invalid>;
+type Rule = fn(&str, Option<Region>, &mut String) -> std::result::Result<(), Invalid>;
 
 pub struct Kind {
     pub name: &'static str,
-    /// Travels with a dataset. It changes whenever some value's canonical form would.
+    /// Travels with a dataset. It changes whenever some value's canonical form would, so it names
+    /// the release of all outside data that the rule reads; `tests/keys/versions.rs` holds it to that.
     pub version: &'static str,
     /// `None` leaves the value untouched.
     rule: Option<Rule>,
-    /// Whether the SHA-256 of a canonical form stands for it.
-    accepts_hashes: bool,
+    also: Also,
 }
 
-static KINDS: [Kind; 3] = [
-    Kind { name: "exact", version: "1", rule: None, accepts_hashes: false },
-    Kind { name: "text", version: "1", rule: Some(text), accepts_hashes: false },
-    Kind { name: "email", version: "1", rule: Some(email::plain), accepts_hashes: true },
+/// What a kind accepts beside text for its rule.
+#[derive(PartialEq)]
+enum Also {
+    Nothing,
+    /// The SHA-256 of a canonical form stands for it.
+    Hashes,
+    /// A binary value of 16 bytes stands for its hex.
+    SixteenBytes,
+}
+
+const DOMAIN_VERSION: &str = "1+psl-2.1.281+idna-1.1.0+icu-2.4.0";
+
+static KINDS: [Kind; 12] = [
+    Kind { name: "exact", version: "1", rule: None, also: Also::Nothing },
+    kind("text", "1", text, Also::Nothing),
+    kind("email", "1", email::plain, Also::Hashes),
+    kind("email_google", "1+unicode-17.0.0", email::google, Also::Hashes),
+    kind("email_uid2", "1+unicode-17.0.0", email::uid2, Also::Hashes),
+    kind("phone", "1+libphonenumber-9.0.33", phone::e164, Also::Hashes),
+    kind("domain", DOMAIN_VERSION, domain::registrable, Also::Nothing),
+    kind("company_domain", DOMAIN_VERSION, domain::company, Also::Nothing),
+    kind("name", "1+unicode-17.0.0+nfkd-18.0.0", name::folded, Also::Nothing),
+    kind("postal", "1", postal::code, Also::Nothing),
+    kind("date", "1", date::iso, Also::Nothing),
+    kind("uuid", "1", uuid::hyphenated, Also::SixteenBytes),
 ];
+
+const fn kind(name: &'static str, version: &'static str, rule: Rule, also: Also) -> Kind {
+    Kind { name, version, rule: Some(rule), also }
+}
 
 pub enum Canonical<'a> {
     /// Empty for an empty value.
@@ -46,19 +71,24 @@ impl Kind {
         &self,
         ty: Type,
         value: &'a [u8],
+        region: Option<Region>,
         out: &'a mut String,
     ) -> std::result::Result<Canonical<'a>, Invalid> {
         let Some(rule) = self.rule else { return Ok(Canonical::Plain(value)) };
-        if let (true, Type::Bytes, Ok(digest)) = (self.accepts_hashes, ty, value.try_into()) {
+        out.clear();
+        if let (Also::Hashes, Type::Bytes, Ok(digest)) = (&self.also, ty, value.try_into()) {
             return hashed(Digest(digest));
         }
+        if let (Also::SixteenBytes, Type::Bytes, 16) = (&self.also, ty, value.len()) {
+            rule(&hex::encode(value), region, out)?;
+            return Ok(Canonical::Plain(out.as_bytes()));
+        }
         let text = std::str::from_utf8(value).map_err(|_| "not UTF-8")?.trim();
-        if let Some(digest) = self.accepts_hashes.then(|| spelled_digest(text)).flatten() {
+        if let Some(digest) = (self.also == Also::Hashes).then(|| spelled_digest(text)).flatten() {
             return hashed(digest);
         }
-        out.clear();
         if !text.is_empty() {
-            rule(text, out)?;
+            rule(text, region, out)?;
         }
         Ok(Canonical::Plain(out.as_bytes()))
     }
@@ -80,7 +110,7 @@ fn spelled_digest(text: &str) -> Option<Digest> {
     bytes.try_into().ok().map(Digest)
 }
 
-fn text(value: &str, out: &mut String) -> std::result::Result<(), Invalid> {
+fn text(value: &str, _: Option<Region>, out: &mut String) -> std::result::Result<(), Invalid> {
     if value.is_ascii() {
         out.push_str(value);
     } else {

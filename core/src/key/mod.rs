@@ -1,9 +1,17 @@
 //! From a table's values to fixed-width items: equal keys give equal items on both sides.
 
+mod cell;
+mod date;
+mod domain;
 mod email;
 mod kind;
+mod name;
+mod phone;
+mod postal;
 mod region;
+mod uuid;
 
+pub use domain::FREE_MAIL;
 pub use kind::{Canonical, Invalid, Kind};
 pub use region::Region;
 
@@ -27,12 +35,12 @@ impl Kind {
         &self,
         ty: Type,
         raw: Option<&[u8]>,
-        _region: Option<Region>,
+        region: Option<Region>,
         scratch: &mut String,
     ) -> Result<Reading> {
         let Some(raw) = raw else { return Ok(Reading::Empty) };
         let Some(value) = ty.canonical(raw)? else { return Ok(Reading::Invalid("not a finite number")) };
-        Ok(match self.normalize(ty, &value, scratch) {
+        Ok(match self.normalize(ty, &value, region, scratch) {
             Ok(Canonical::Plain([])) => Reading::Empty,
             Ok(Canonical::Plain(bytes)) => Reading::Key(Digest::of(bytes).0),
             Ok(Canonical::Hashed(digest)) => Reading::Key(digest.0),
@@ -41,9 +49,9 @@ impl Kind {
     }
 
     /// The canonical form for people to read; `None` if the value is empty or invalid.
-    pub fn readable(&self, ty: Type, raw: &[u8], _region: Option<Region>) -> Result<Option<String>> {
+    pub fn readable(&self, ty: Type, raw: &[u8], region: Option<Region>) -> Result<Option<String>> {
         let Some(value) = ty.canonical(raw)? else { return Ok(None) };
-        Ok(match self.normalize(ty, &value, &mut String::new()) {
+        Ok(match self.normalize(ty, &value, region, &mut String::new()) {
             Ok(Canonical::Plain([])) | Err(_) => None,
             Ok(Canonical::Plain(bytes)) => {
                 Some(std::str::from_utf8(bytes).map_or_else(|_| hex::encode(bytes), str::to_owned))
