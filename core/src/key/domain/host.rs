@@ -80,7 +80,6 @@ fn continues_a_list(path: &str) -> bool {
     let mut items = path.split([' ', '\t', '\n', ',', ';', '|']).skip(1);
     items.any(|item| {
         item.contains("://")
-            || psl::domain(item.split('/').next().unwrap_or_default().as_bytes())
-                .is_some_and(|domain| domain.suffix().is_known())
+            || item.split('/').next().and_then(psi_suffix::registrable).is_some_and(|site| site.is_listed)
     })
 }

@@ -69,7 +69,7 @@ fn ascii_host(host: &str) -> Result<Cow<'_, str>, Invalid> {
 
 /// The labels before the registrable domain, empty for a mere `www`, and that domain.
 fn split(host: &str) -> Result<(&str, &str), Invalid> {
-    let domain = psl::domain_str(host).ok_or(ONLY_SUFFIX)?;
+    let domain = psi_suffix::registrable(host).ok_or(ONLY_SUFFIX)?.domain;
     let subdomain = &host[..host.len() - domain.len()];
     let subdomain = if subdomain == "www." { "" } else { subdomain };
     // Under a mistyped or unlisted suffix such as com.uk, every company would be that suffix.

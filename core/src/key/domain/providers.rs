@@ -97,7 +97,9 @@ mod tests {
     #[test]
     fn every_entry_is_a_registrable_domain() {
         let entries = MAILBOXES.split_ascii_whitespace().chain(SHARED_SITES.split_ascii_whitespace());
-        let others: Vec<_> = entries.filter(|&entry| psl::domain_str(entry) != Some(entry)).collect();
+        let others: Vec<_> = entries
+            .filter(|&entry| psi_suffix::registrable(entry).is_none_or(|found| found.domain != entry))
+            .collect();
         assert!(others.is_empty(), "{others:?}");
     }
 }
