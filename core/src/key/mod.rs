@@ -15,8 +15,6 @@ pub use domain::FREE_MAIL;
 pub use kind::{Canonical, Invalid, Kind};
 pub use region::Region;
 
-pub const FREE_MAIL: Invalid = "free-mail provider";
-
 use crate::value::Type;
 use crate::{Digest, Result};
 
