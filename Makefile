@@ -99,3 +99,5 @@ build/venv-%/installed: $(REQUIREMENTS)/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(PIP_INSTALL) $<
 	@touch $@
+
+include packaging.mk
