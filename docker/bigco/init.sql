@@ -1,0 +1,2 @@
+CREATE TABLE customers (email text, plan text);
+\copy customers FROM 'customers.csv' (FORMAT csv, HEADER)
