@@ -44,7 +44,7 @@ class Row:
 
 def against_peer(work: str, ours: Sample, share: int, peer: str, theirs: Sample | None) -> Row:
     """Our CPU time may be one `share`th of the peer's."""
-    target = f"1/{share} of {peer}"
+    target = f"1/{share} of {peer}" if share > 1 else peer
     if theirs is None:
         return Row(work, "CPU s", ours.cpu_seconds, target, None)
     target += f" ({number(theirs.cpu_seconds)})"

@@ -2,6 +2,7 @@
 
 import re
 
+import duckdb
 import pytest
 
 from tests.harness import ROOT, DuckDbParty, PostgresParty, literal
@@ -27,8 +28,31 @@ def test_story(path, start):
         if "psi.serve" in sql:
             known[f"{speaker}_url"] = rows[0][0]
         if shown:
-            assert ["-- => " + " | ".join(map(render, row)) for row in rows] == shown.split("\n")[
-                1:
-            ]
+            assert as_shown(rows) == shown
             checked += len(rows)
     assert checked == text.count("-- => ") > 0
+
+
+def test_the_conversion_report_is_that_of_plain_sql():
+    """Last touch, order by order, in one database that has both sides' tables."""
+    text, plain = (
+        (ROOT / "sql-examples" / "conversion-measurement.sql").read_text(),
+        duckdb.connect(),
+    )
+    steps = STEP.findall(text)
+    for _, sql, _ in steps:
+        if sql.startswith("CREATE TABLE") and "psi." not in sql:
+            plain.execute(sql)
+    report = plain.execute("""
+        SELECT campaign, count(*) - count(amount), sum(price - coalesce(amount, 0)),
+            count(DISTINCT (email, bought_at::date)) < 50
+        FROM (SELECT *, (SELECT arg_max(campaign, seen_at) FROM impressions i WHERE i.email = o.email
+                         AND bought_at::date - seen_at::date BETWEEN 1 AND 7) AS campaign FROM orders o)
+        LEFT JOIN refunds USING (order_id) WHERE campaign IS NOT NULL GROUP BY ALL ORDER BY ALL
+    """).fetchall()
+    released = [(row[0], None, None, True) if row[3] else row for row in report]
+    assert as_shown(released) == steps[-1][2]
+
+
+def as_shown(rows):
+    return "".join("\n-- => " + " | ".join(map(render, row)) for row in rows)

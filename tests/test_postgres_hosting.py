@@ -55,7 +55,7 @@ def test_work_stops_within_a_second(start, how):
 def test_a_terminated_query_is_audited(postgres_pair):
     querier = postgres_pair.querier
     [(pid,)] = querier.sql("SELECT pg_backend_pid()", "busy")
-    endless = MANY.replace("1000000", "1000000000")
+    endless = "SELECT generate_series(1, 1000000000) || '@example.com' AS email"
     statement = querier.submit(call_sql("count", "bigco.customers", endless, key="email"), "busy")
     until(lambda: querier.sql("SELECT 1 FROM psi.progress WHERE done > 0"))
     querier.sql(f"SELECT pg_terminate_backend({pid})")

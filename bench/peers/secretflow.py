@@ -12,8 +12,18 @@ from tests.harness.proxy import LOOPBACK
 
 def run(customers: Path, leads: Path, folder: Path) -> Phases:
     samples = {phase: run_phase(phase, customers, leads, folder) for phase in ("offline", "online")}
+    return Phases(samples, matches(folder))
+
+
+def run_ecdh(customers: Path, leads: Path, folder: Path) -> Phases:
+    """The bare intersection of two large sets, on Curve25519."""
+    sample = run_phase("ecdh", customers, leads, folder)
+    return Phases({"ecdh": sample}, matches(folder))
+
+
+def matches(folder: Path) -> list[str]:
     with (folder / "client.csv").open(newline="") as output:
-        return Phases(samples, [row["email"] for row in csv.DictReader(output)])
+        return [row["email"] for row in csv.DictReader(output)]
 
 
 def run_phase(phase: str, customers: Path, leads: Path, folder: Path) -> Sample:

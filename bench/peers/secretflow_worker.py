@@ -1,4 +1,4 @@
-"""One party of SecretFlow's unbalanced PSI, for one phase."""
+"""One party of SecretFlow's PSI: a phase of the unbalanced protocol, or ECDH."""
 
 import json
 import resource
@@ -19,7 +19,7 @@ def main() -> None:
     # Starting Python and finding the other party are not the peer's work.
     link.barrier()
     cpu, wall = cpu_seconds(), time.perf_counter()
-    psi.ub_psi_execute(config, link)
+    (psi.psi_execute if job["phase"] == "ecdh" else psi.ub_psi_execute)(config, link)
     report = {"cpu_seconds": cpu_seconds() - cpu, "wall_seconds": time.perf_counter() - wall}
     link.barrier()
     link.stop_link()
@@ -37,14 +37,26 @@ def connect(job: dict[str, Any]) -> Any:
 
 def configure(job: dict[str, Any]) -> Any:
     role, here = job["role"], Path.cwd()
+    files = {
+        # The extension finds repeated keys by itself, so the peer has to as well.
+        "input_params": psi.InputParams(
+            path=job["input"], selected_keys=["email"], keys_unique=False
+        ),
+        "output_params": psi.OutputParams(path=str(here / f"{role}.csv"), disable_alignment=True),
+    }
+    if job["phase"] == "ecdh":
+        protocol = psi.PsiProtocolConfig(
+            protocol=psi.parse_protocol("PROTOCOL_ECDH"),
+            receiver_rank=ROLES.index("client"),
+            ecdh_params=psi.EcdhParams(curve=psi.EllipticCurveType.CURVE_25519),
+        )
+        return psi.PsiExecuteConfig(protocol_conf=protocol, **files)
     return psi.UbPsiExecuteConfig(
         mode=psi.parse_ub_psi_mode(f"MODE_{job['phase'].upper()}"),
         role=getattr(psi.UbPsiRole, f"ROLE_{role.upper()}"),
         client_receive_result=True,
         cache_path=str(here / f"{role}-cache"),
-        # The extension finds repeated keys by itself, so the peer has to as well.
-        input_params=psi.InputParams(path=job["input"], selected_keys=["email"], keys_unique=False),
-        output_params=psi.OutputParams(path=str(here / f"{role}.csv"), disable_alignment=True),
+        **files,
     )
 
 

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 
 from bench.measure import Row
-from bench.sections import filter_size, join, kernel, kinds, large, postgres, publish, refresh
+from bench.sections import (
+    aggregate,
+    filter_size,
+    join,
+    kernel,
+    kinds,
+    large,
+    postgres,
+    publish,
+    refresh,
+)
 from bench.workload import Workload
 
 SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
@@ -13,6 +23,7 @@ SECTIONS: dict[str, Callable[[Workload], list[Row]]] = {
     "filter": filter_size.measure,
     "postgres": postgres.measure,
     "refresh": refresh.measure,
+    "aggregate": aggregate.measure,
     "kinds": kinds.measure,
 }
 

@@ -53,6 +53,7 @@ pub struct Query {
     /// The SQL function, for the publisher's audit.
     pub operation: String,
     pub keys: u64,
+    pub aggregate: Option<psi_core::aggregate::Plan>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::aggregate::Plan;
 use crate::{Result, error, ipc};
 
 /// What all blobs of one request, or of one response, say alike.
@@ -15,6 +16,7 @@ pub struct Envelope {
     /// Names the secret key. Any version with that key can answer.
     pub epoch: String,
     pub keys: u64,
+    pub aggregate: Option<Plan>,
     /// How many blobs there are.
     pub parts: u64,
 }

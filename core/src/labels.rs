@@ -8,3 +8,18 @@ pub const OPRF_KEY: &[u8] = b"psi/1/oprf-key";
 pub const BLINDS: &[u8] = b"psi/1/blinds";
 pub const KEY: &[u8] = b"psi/1/key";
 pub const RECORD_KEY: &[u8] = b"psi/1/record-key";
+pub const PADDING: &[u8] = b"psi/1/padding";
+pub const SHORT_HASH: &[u8] = b"psi/1/short-hash";
+pub const SUM_KEYS: &[u8] = b"psi/1/sum-keys";
+pub const SUM_RANDOMNESS: &[u8] = b"psi/1/sum-randomness";
+pub const GROUP_ORDER: &[u8] = b"psi/1/group-order";
+pub const PROOF_NONCE: &[u8] = b"psi/1/proof-nonce";
+pub const LEDGER: &[u8] = b"psi/1/ledger";
+pub const RECORD_NONCES: &[u8] = b"psi/1/record-nonces";
+pub const NOISE: &[u8] = b"psi/1/noise";
+pub const SEALING: &[u8] = b"psi/1/sealing";
+
+/// The same RFC, for mode 1.
+pub const VOPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x01-ristretto255-SHA512";
+pub const VOPRF_HASH_TO_SCALAR: &[u8] = b"HashToScalar-OPRFV1-\x01-ristretto255-SHA512";
+pub const VOPRF_SEED: &[u8] = b"Seed-OPRFV1-\x01-ristretto255-SHA512";

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod aggregate;
 mod cancel;
 pub mod delta;
 mod digest;
@@ -13,7 +14,7 @@ pub mod error;
 pub mod filter;
 pub mod ipc;
 pub mod key;
-mod labels;
+pub mod labels;
 pub mod manifest;
 pub mod policy;
 pub mod protocol;

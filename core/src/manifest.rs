@@ -11,9 +11,10 @@ use arrow_schema::{DataType, Field, Fields};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::filter::{Layout, MAX_PART_BITS, MAX_PART_BYTES};
+use crate::aggregate::{Group, Points};
+use crate::filter::{Fingerprint, Layout, MAX_PART_BITS, MAX_PART_BYTES};
 use crate::ipc::{self, Metadata};
-use crate::protocol::Reveal;
+use crate::protocol::{PublicKey, Reveal};
 use crate::share::Records;
 use crate::{Digest, Result, ensure, error};
 
@@ -42,6 +43,10 @@ pub struct Parameters {
     /// The names of the shared columns, and if there are any, the shape of their records.
     pub share: Vec<String>,
     pub records: Option<Records>,
+    /// For aggregates, which have these in place of a filter.
+    pub points: Option<Points>,
+    /// If answers carry proofs.
+    pub public_key: Option<PublicKey>,
     pub keys: u64,
     /// Microseconds since 1970, UTC.
     pub published_at: i64,
@@ -108,14 +113,12 @@ impl Manifest {
     }
 
     fn check(&self) -> Result<()> {
-        let parameters @ Parameters { filter, layout, share, records, .. } = &self.description.parameters;
+        let parameters @ Parameters { filter, layout, records, .. } = &self.description.parameters;
         let filter = crate::filter::named(filter).map_err(|_| {
             error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension")
         })?;
         ensure!(
-            layout.part_bits <= MAX_PART_BITS
-                && filter.accepts(layout)
-                && records.map_or(share.is_empty(), |records| records.is_possible() && !share.is_empty()),
+            layout.part_bits <= MAX_PART_BITS && filter.accepts(layout) && parameters.is_coherent(),
             Malformed,
             "its layout is impossible"
         );
@@ -164,19 +167,66 @@ impl Part {
 impl Parameters {
     /// They come first among the parts.
     pub fn filter_parts(&self) -> usize {
-        self.layout.parts()
+        if self.points.is_some() { 0 } else { self.layout.parts() }
     }
 
-    /// For a part that is a list of entries and no filter, the size of one.
+    /// The parts after the filter's, which are sorted entries cut by their first bits.
+    pub fn list(&self) -> Option<List> {
+        let points = self.points.as_ref().map(|points| List {
+            name: "points",
+            part_bits: points.part_bits,
+            entry_bytes: Points::ENTRY_BYTES,
+        });
+        points.or(self.records.map(|records| List {
+            name: "records",
+            part_bits: records.part_bits,
+            entry_bytes: records.entry_bytes(),
+        }))
+    }
+
+    /// For a part of the list, the size of an entry.
     pub fn entry_bytes(&self, index: usize) -> Option<usize> {
-        self.records.filter(|_| index >= self.filter_parts()).map(|records| records.entry_bytes())
+        self.list().filter(|_| index >= self.filter_parts()).map(|list| list.entry_bytes)
+    }
+
+    pub fn groups(&self) -> &[Group] {
+        self.points.as_ref().map_or(&[], |points| &points.groups)
     }
 
     /// In the manifest's order.
     pub fn part_names(&self) -> impl Iterator<Item = String> {
-        let records =
-            (0..self.records.map_or(0, |records| records.parts())).map(|index| format!("records-{index:05}"));
-        (0..self.filter_parts()).map(|index| format!("filter-{index:05}")).chain(records)
+        let names =
+            |(name, parts): (&'static str, usize)| (0..parts).map(move |index| format!("{name}-{index:05}"));
+        [("filter", self.filter_parts())]
+            .into_iter()
+            .chain(self.list().map(|list| (list.name, 1 << list.part_bits)))
+            .flat_map(names)
+    }
+
+    /// Whether what it reveals goes with the rest.
+    fn is_coherent(&self) -> bool {
+        let records = self
+            .records
+            .map_or(self.share.is_empty(), |records| records.is_possible() && !self.share.is_empty());
+        let points = self.points.as_ref().map_or(self.reveal != Reveal::Aggregate, |points| {
+            self.reveal == Reveal::Aggregate && points.is_possible(self.keys)
+        });
+        records
+            && points
+            && (self.reveal == Reveal::Matches || (self.records.is_none() && self.public_key.is_none()))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct List {
+    name: &'static str,
+    part_bits: u8,
+    pub entry_bytes: usize,
+}
+
+impl List {
+    pub fn part_of(&self, start: Fingerprint) -> usize {
+        crate::filter::prefix(start, self.part_bits)
     }
 }
 

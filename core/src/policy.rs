@@ -7,17 +7,26 @@ use crate::{Digest, Result, ensure};
 /// Microseconds since 1970, UTC.
 pub type Time = i64;
 
+/// Epsilon is counted in billionths, so that ten times 0.1 is exactly 1.
+pub const EPSILON_UNITS: u64 = 1_000_000_000;
+
 /// Charges are kept exactly up to this many; past it the closest in time are merged.
 const MAX_CHARGES: usize = 1000;
 const MAX_RECEIPTS: usize = 200;
 
 /// What a publisher allows one partner on one dataset.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub max_keys: u64,
     pub max_queries: Option<u64>,
     /// The length of the rolling window, in seconds.
     pub period: u64,
+    pub expires: Option<Time>,
+    /// An aggregate's cell with fewer matches is withheld.
+    pub min_count: Option<u64>,
+    /// What each query spends, and all may spend for life, in [`EPSILON_UNITS`].
+    pub epsilon: Option<u64>,
+    pub max_epsilon: Option<u64>,
 }
 
 /// Everything that one partner was ever charged for one dataset, oldest first.
@@ -28,6 +37,7 @@ pub struct Spending {
     charges: Vec<(Time, Usage)>,
     /// The digests of the latest requests that came as files.
     receipts: Vec<Digest>,
+    pub epsilon: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +60,10 @@ impl Terms {
 
     pub fn queries_left(&self, used: Usage) -> Option<u64> {
         self.max_queries.map(|max| max.saturating_sub(used.queries))
+    }
+
+    pub fn epsilon_left(&self, spending: &Spending) -> Option<u64> {
+        self.max_epsilon.map(|max| max.saturating_sub(spending.epsilon))
     }
 
     /// Refuses a query of `keys` keys that does not fit whole.
@@ -96,6 +110,12 @@ impl Spending {
             return Ok(Some(Permit { keys_left: keys, is_repeat: true }));
         }
         terms.admit(self.used(terms, now), keys)?;
+        ensure!(
+            terms.epsilon_left(&self).is_none_or(|left| terms.epsilon <= Some(left)),
+            BudgetSpent,
+            "the privacy budget is spent (max_epsilon), and it is for life; the query was not charged"
+        );
+        self.epsilon = self.epsilon.saturating_add(terms.epsilon.unwrap_or(0));
         self.receipts.extend(receipt);
         self.receipts.drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
         // A clock that was set back must not make a charge look older than the one before it.
@@ -170,7 +190,7 @@ mod tests {
 
     #[test]
     fn the_window_rolls_and_a_refusal_costs_nothing() {
-        let terms = Terms { max_keys: 10, max_queries: Some(3), period: 60 };
+        let terms = Terms { max_keys: 10, max_queries: Some(3), period: 60, ..Terms::default() };
         let mut spending = Spending::default();
         assert!(charge(&mut spending, &terms, 0, 6));
         assert!(!charge(&mut spending, &terms, SECOND, 5));
@@ -183,7 +203,7 @@ mod tests {
 
     #[test]
     fn merging_never_forgets_a_charge_early() {
-        let terms = Terms { max_keys: u64::MAX, max_queries: None, period: 1000 };
+        let terms = Terms { max_keys: u64::MAX, max_queries: None, period: 1000, ..Terms::default() };
         let mut spending = Spending::default();
         (1..=3000).for_each(|i| assert!(charge(&mut spending, &terms, i * SECOND, 1)));
         assert_eq!(spending.charges.len(), MAX_CHARGES);
@@ -193,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_lost_race_gives_no_permit() {
-        let terms = Terms { max_keys: 1, max_queries: None, period: 1 };
+        let terms = Terms { max_keys: 1, max_queries: None, period: 1, ..Terms::default() };
         assert!(Spending::default().charge(&terms, 0, 1, None, |_| Ok(false)).unwrap().is_none());
     }
 }

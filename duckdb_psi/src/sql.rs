@@ -81,6 +81,10 @@ fn rows(n: usize, columns: Columns) -> String {
         let (cell, name) = (format!("cells[{position}]"), identifier(name));
         let ty = match ty {
             SqlType::Blob => return format!("{cell} AS {name}"),
+            SqlType::Decimals | SqlType::Doubles => {
+                let element = if *ty == SqlType::Doubles { "DOUBLE" } else { "DECIMAL(38, 9)" };
+                return format!("CAST(translate(decode({cell}), '{{}}', '[]') AS {element}[]) AS {name}");
+            }
             SqlType::Text => "VARCHAR",
             SqlType::BigInt => "BIGINT",
             SqlType::Double => "DOUBLE",

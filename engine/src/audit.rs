@@ -95,7 +95,8 @@ impl Entry {
     pub fn close<T>(mut self, home: &Home, outcome: Result<T>) -> Result<T> {
         self.outcome = outcome.as_ref().map_or_else(verdict, |_| "ok").to_owned();
         if let Err(error) = &outcome {
-            self.details = Some(error.message().to_owned());
+            let known = self.details.map(|details| format!("; {details}"));
+            self.details = Some(error.message().to_owned() + &known.unwrap_or_default());
         }
         let written = self.write(home);
         outcome.and_then(|value| written.map(|()| value))

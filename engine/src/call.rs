@@ -126,6 +126,14 @@ impl Call {
         })
     }
 
+    /// A time without an offset is in UTC.
+    pub(crate) fn moment(&self, parameter: &str) -> Result<Option<i64>> {
+        self.parsed(parameter, "a time such as '2030-01-31 12:00:00+00'", |text| {
+            let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+            Some(text.parse().ok().or_else(civil)?).map(jiff::Timestamp::as_microsecond)
+        })
+    }
+
     fn parsed<T>(
         &self,
         parameter: &str,

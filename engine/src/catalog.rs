@@ -4,7 +4,7 @@
 
 use psi_core::Result;
 
-use crate::functions::{datasets, exchange, grants, partners, profile, publish, queries, views};
+use crate::functions::{aggregate, datasets, exchange, grants, partners, profile, publish, queries, views};
 use crate::job::Work;
 use crate::{Call, Database, Input};
 
@@ -44,6 +44,9 @@ pub enum SqlType {
     Interval,
     Json,
     Blob,
+    /// `DECIMAL(38, 9)[]`.
+    Decimals,
+    Doubles,
 }
 
 use SqlType::*;
@@ -69,13 +72,25 @@ const PUBLISHED: Columns = REFRESHED.split_at(6).0;
 
 const SEQUEL: &[Parameter] = &[required("name"), optional("source", Text), optional("max_removed", Double)];
 
-const TERMS: Columns = &[
+const GRANTS: Columns = &[
     ("dataset", Text),
     ("partner", Text),
     ("max_keys", BigInt),
     ("max_queries", BigInt),
     ("period", Interval),
+    ("expires", Timestamp),
+    ("min_count", BigInt),
+    ("epsilon", Double),
+    ("max_epsilon", Double),
+    ("keys_spent", BigInt),
+    ("queries_spent", BigInt),
+    ("keys_left", BigInt),
+    ("queries_left", BigInt),
+    ("epsilon_spent", Double),
+    ("epsilon_left", Double),
 ];
+
+const TERMS: Columns = GRANTS.split_at(9).0;
 
 const IF_EXISTS: Parameter = optional("if_exists", Boolean);
 
@@ -84,7 +99,8 @@ macro_rules! query_parameters {
     ($($own:expr),*) => {
         &[required("remote"), required("source"), optional("key", Text), $($own,)* optional("protocol", Text),
             optional("region", Text), optional("max_invalid", Double),
-            optional("max_age", Interval), optional("run_id", Text), optional("response", Text)]
+            optional("max_age", Interval), optional("run_id", Text), optional("response", Text),
+            optional("pad_to", BigInt), optional("verifiable", Boolean)]
     };
 }
 
@@ -134,6 +150,9 @@ pub static FUNCTIONS: &[Function] = &[
             optional("share", Text),
             optional("max_share_bytes", BigInt),
             optional("on_duplicate", Text),
+            optional("group_by", Text),
+            optional("min_group", BigInt),
+            optional("verifiable", Boolean),
             optional("region", Text),
             optional("max_invalid", Double),
         ],
@@ -167,9 +186,14 @@ pub static FUNCTIONS: &[Function] = &[
             optional("region", Text),
             optional("max_invalid", Double),
             optional("max_age", Interval),
+            optional("pad_to", BigInt),
+            optional("verifiable", Boolean),
+            optional("sum", Text),
+            optional("group_by", Text),
+            optional("max_value", Text),
         ],
         returns: Returns::Rows(BLOBS),
-        plan: queries::plan,
+        plan: aggregate::plan,
         run: exchange::request,
     },
     Function {
@@ -188,6 +212,10 @@ pub static FUNCTIONS: &[Function] = &[
             optional("max_keys", BigInt),
             optional("max_queries", BigInt),
             optional("period", Interval),
+            optional("expires", Timestamp),
+            optional("min_count", BigInt),
+            optional("epsilon", Double),
+            optional("max_epsilon", Double),
         ],
         TERMS,
         grants::grant,
@@ -218,6 +246,27 @@ pub static FUNCTIONS: &[Function] = &[
         ]),
         plan: queries::plan,
         run: queries::count,
+    },
+    Function {
+        name: "aggregate",
+        parameters: query_parameters!(
+            optional("sum", Text),
+            optional("group_by", Text),
+            optional("max_value", Text)
+        ),
+        returns: Returns::Rows(&[
+            ("publisher_group", Text),
+            ("querier_group", Text),
+            ("matches", BigInt),
+            ("sums", Decimals),
+            ("suppressed", Boolean),
+            ("is_remainder", Boolean),
+            ("noise_stddev", Double),
+            ("version", BigInt),
+            ("sum_noise_stddev", Doubles),
+        ]),
+        plan: aggregate::plan,
+        run: aggregate::aggregate,
     },
     Function {
         name: "profile",
@@ -259,24 +308,12 @@ pub static FUNCTIONS: &[Function] = &[
             ("key", Text),
             ("share", Text),
             ("owner", Text),
+            ("group_by", Text),
+            ("verifiable", Boolean),
         ],
         views::datasets,
     ),
-    view(
-        "grants",
-        &[
-            ("dataset", Text),
-            ("partner", Text),
-            ("max_keys", BigInt),
-            ("max_queries", BigInt),
-            ("period", Interval),
-            ("keys_spent", BigInt),
-            ("queries_spent", BigInt),
-            ("keys_left", BigInt),
-            ("queries_left", BigInt),
-        ],
-        views::grants,
-    ),
+    view("grants", GRANTS, views::grants),
     view(
         "progress",
         &[

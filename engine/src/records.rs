@@ -65,6 +65,8 @@ pub struct Import {
 pub struct Request {
     /// The seed of its blinds, and the digest of its input.
     pub secrets: Sealed,
+    /// With the padding.
+    pub keys: u64,
     pub made_at: Time,
 }
 

@@ -71,6 +71,15 @@ pub(crate) struct Moment(pub Time);
 /// An `INTERVAL`.
 pub(crate) struct Seconds(pub u64);
 
+/// A list of numbers.
+pub(crate) struct List<'a, T>(pub &'a [T]);
+
+impl<T: ToString> Cell for List<'_, T> {
+    fn write(&self, out: &mut Vec<u8>) -> bool {
+        write!(out, "{{{}}}", self.0.iter().map(T::to_string).collect::<Vec<_>>().join(",")).is_ok()
+    }
+}
+
 macro_rules! displayed {
     ($($ty:ty),*) => {$(
         impl Cell for $ty {
@@ -81,7 +90,7 @@ macro_rules! displayed {
     )*};
 }
 
-displayed!(&str, String, bool, f64, psi_connectors::Identity, psi_connectors::Url);
+displayed!(&str, String, bool, i64, f64, psi_connectors::Identity, psi_connectors::Url);
 
 impl Cell for u64 {
     /// A partner may claim any figure, and the column is a `BIGINT`.

@@ -18,7 +18,6 @@ use crate::records::{Dataset, OwnIdentity, Record, Request};
 /// The key file's first line. Each further line is a key in hex; the first seals, and any may open.
 const HEADER: &str = "psi master key, format 1";
 
-const SEALING: &[u8] = b"psi/1/sealing";
 const IDENTITY: &str = "identity";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,7 +65,9 @@ impl Vault {
             .ok()
             .and_then(|text| text.strip_prefix(HEADER))
             .ok_or_else(damaged)?;
-        let keys = text.split_ascii_whitespace().map(|line| Some(Secret::from_hex(line)?.derive(SEALING)));
+        let keys = text
+            .split_ascii_whitespace()
+            .map(|line| Some(Secret::from_hex(line)?.derive(psi_core::labels::SEALING)));
         let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty()).ok_or_else(damaged)?;
         Ok(Some(Self { path, keys }))
     }

@@ -22,10 +22,17 @@ fn emails(numbers: std::ops::Range<u32>) -> Vec<String> {
 }
 
 impl Scene {
+    /// `reveal` may also be "verifiable".
     fn new(reveal: &str) -> Self {
         let (publisher, querier, keypair) = (Party::new(), Party::new(), Keypair::generate().unwrap());
         let (anywhere, middle) = (Url::parse("127.0.0.1:0").unwrap(), keypair.identity().to_string());
-        let options = [("name", "d"), ("source", "t"), ("key", "k"), ("kind", "email"), ("reveal", reveal)];
+        let options = [
+            ("name", "d"),
+            ("source", "t"),
+            ("key", "k"),
+            ("kind", "email"),
+            if reveal == "verifiable" { (reveal, "true") } else { ("reveal", reveal) },
+        ];
         publisher.call("publish", &options, &emails(0..300)).unwrap();
         publisher.call("add_partner", &[("name", "q"), ("identity", &middle)], &[]).unwrap();
         publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "100000")], &[]).unwrap();
@@ -43,6 +50,18 @@ impl Scene {
         *self.relay.tamper.lock().unwrap() = tamper;
         let arguments = [("remote", "p.d"), ("source", "t"), ("key", "k")];
         self.querier.call("count", &arguments, &emails(200..400)).map(|mut cells| cells.remove(0))
+    }
+
+    /// Group `many` has 90 matches and `few` has 10; every key's value is 987654321.
+    fn aggregate(&self, tamper: Tamper) -> Result<Vec<String>> {
+        *self.relay.tamper.lock().unwrap() = tamper;
+        let row = |(at, email)| format!("{email},987654321,{}", if at < 10 { "few" } else { "many" });
+        let rows: Vec<_> = emails(200..400).into_iter().enumerate().map(row).collect();
+        self.querier.call(
+            "aggregate",
+            &[("remote", "p.d"), ("source", "t"), ("key", "k"), ("sum", "v"), ("group_by", "g")],
+            &rows,
+        )
     }
 
     fn seen(&self, kind: Kind) -> Vec<u8> {
@@ -105,6 +124,7 @@ fn each_fault_has_its_own_error_and_the_server_goes_on() {
         ("matches", on!(Request, |m| m[..32].fill(0)), "invalid point"),
         ("matches", on!(Request, |m| m.truncate(33)), "group elements"),
         ("matches", on!(Request, |m| m.extend_from_within(..32)), "more keys than it announced"),
+        ("verifiable", on!(Answer, |m| m.copy_within(..32, 32)), "proof fails"),
         ("count", on!(Request, |m| m.copy_within(..32, 32)), "repeats an element"),
         ("matches", on!(Answer, |m| m[..32].fill(0xff)), "invalid point"),
         ("matches", on!(Answer, |m| m.truncate(32)), "1 elements for 200 keys"),
@@ -116,4 +136,91 @@ fn each_fault_has_its_own_error_and_the_server_goes_on() {
         assert_eq!(error.code().cause(), Cause::Peer);
         assert_eq!(scene.count(|_, _| ()).unwrap(), "100");
     }
+}
+
+#[test]
+fn an_aggregate_sends_no_value_and_no_withheld_figure() {
+    let scene = Scene::new("aggregate");
+    let cells = scene.aggregate(|_, _| ()).unwrap();
+    assert_eq!(
+        [&cells[1..5], &cells[10..14]].concat(),
+        ["few", "", "", "true", "many", "90", "{88888888890.000000000}", "false"]
+    );
+
+    // Epsilon; a zero for the withheld cell; and a one, the count and one ciphertext for the other.
+    let (answer, released) = (scene.seen(Kind::Answer), [&[1][..], &90u64.to_be_bytes()].concat());
+    assert_eq!(answer.len(), 8 + 1 + (1 + 8 + 64));
+    assert!((answer[8] == 0 && answer[9..18] == released) || (answer[8..17] == released && answer[81] == 0));
+
+    // The request is hashes, group numbers and points, and though all values are equal no two points are.
+    let request = scene.seen(Kind::Request);
+    let entries = request[300 * 12..].chunks(98);
+    let points: HashSet<_> =
+        entries.clone().flat_map(|entry| [&entry[..32], &entry[34..66], &entry[66..]]).collect();
+    assert_eq!(
+        (points.len(), entries.clone().all(|entry| entry[32..34] <= [0, 1][..]), entries.is_sorted()),
+        (600, true, true)
+    );
+    let value = psi_kernel::RistrettoPoint::mul_base(&987_654_321u64.into()).compress().0;
+    for telltale in [
+        &value[..],
+        b"987654321",
+        &987_654_321u64.to_le_bytes()[..5],
+        &987_654_321u64.to_be_bytes()[3..],
+        b"many",
+    ] {
+        assert!(!request.windows(telltale.len()).any(|window| window == telltale));
+    }
+}
+
+#[test]
+fn a_faulty_aggregate_is_refused() {
+    let faults: [(Tamper, &str); 5] = [
+        (
+            |kind, m| {
+                if kind == Kind::Request && m.len() > 3600 {
+                    m[..32].fill(0)
+                }
+            },
+            "invalid point",
+        ),
+        (
+            |kind, m| {
+                if kind == Kind::Request && m.len() == 3600 {
+                    m.copy_within(..12, 12)
+                }
+            },
+            "repeats a point",
+        ),
+        (
+            |kind, m| {
+                if kind == Kind::Request && m.len() > 3600 {
+                    m.copy_within(..98, 98)
+                }
+            },
+            "repeats a point",
+        ),
+        (
+            |kind, m| {
+                if kind == Kind::Request && m.len() > 3600 {
+                    m[34..66].fill(0xff)
+                }
+            },
+            "encrypted value",
+        ),
+        (
+            |kind, m| {
+                if kind == Kind::Answer && m.len() > 8 {
+                    m.push(1)
+                }
+            },
+            "not the cells",
+        ),
+    ];
+    let scene = Scene::new("aggregate");
+    for (fault, expected) in faults {
+        let error = scene.aggregate(fault).unwrap_err();
+        assert!(error.message().contains(expected), "{error} lacks {expected}");
+    }
+    assert!(scene.aggregate(|_, _| ()).is_ok());
 }

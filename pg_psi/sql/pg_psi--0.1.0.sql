@@ -110,6 +110,9 @@ CREATE FUNCTION psi."publish"(
     "share" pg_catalog.text DEFAULT NULL,
     "max_share_bytes" numeric DEFAULT NULL,
     "on_duplicate" pg_catalog.text DEFAULT NULL,
+    "group_by" pg_catalog.text DEFAULT NULL,
+    "min_group" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
     "max_invalid" double precision DEFAULT NULL)
 RETURNS TABLE (
@@ -191,7 +194,12 @@ CREATE FUNCTION psi."request"(
     "protocol" pg_catalog.text DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
     "max_invalid" double precision DEFAULT NULL,
-    "max_age" interval DEFAULT NULL)
+    "max_age" interval DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "sum" pg_catalog.text DEFAULT NULL,
+    "group_by" pg_catalog.text DEFAULT NULL,
+    "max_value" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "part" pg_catalog.text,
     "blob" pg_catalog.bytea)
@@ -220,13 +228,21 @@ CREATE FUNCTION psi."grant"(
     "partner" pg_catalog.text,
     "max_keys" numeric DEFAULT NULL,
     "max_queries" numeric DEFAULT NULL,
-    "period" interval DEFAULT NULL)
+    "period" interval DEFAULT NULL,
+    "expires" timestamp with time zone DEFAULT NULL,
+    "min_count" numeric DEFAULT NULL,
+    "epsilon" double precision DEFAULT NULL,
+    "max_epsilon" double precision DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "partner" pg_catalog.text,
     "max_keys" bigint,
     "max_queries" bigint,
-    "period" interval)
+    "period" interval,
+    "expires" timestamp with time zone,
+    "min_count" bigint,
+    "epsilon" double precision,
+    "max_epsilon" double precision)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."grant" FROM PUBLIC;
 
@@ -239,7 +255,11 @@ RETURNS TABLE (
     "partner" pg_catalog.text,
     "max_keys" bigint,
     "max_queries" bigint,
-    "period" interval)
+    "period" interval,
+    "expires" timestamp with time zone,
+    "min_count" bigint,
+    "epsilon" double precision,
+    "max_epsilon" double precision)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."revoke" FROM PUBLIC;
 
@@ -252,7 +272,9 @@ CREATE FUNCTION psi."join"(
     "max_invalid" double precision DEFAULT NULL,
     "max_age" interval DEFAULT NULL,
     "run_id" pg_catalog.text DEFAULT NULL,
-    "response" pg_catalog.text DEFAULT NULL)
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
 RETURNS SETOF anyelement
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."join" FROM PUBLIC;
@@ -268,7 +290,9 @@ CREATE FUNCTION psi."match"(
     "max_invalid" double precision DEFAULT NULL,
     "max_age" interval DEFAULT NULL,
     "run_id" pg_catalog.text DEFAULT NULL,
-    "response" pg_catalog.text DEFAULT NULL)
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
 RETURNS TABLE (
     "id" pg_catalog.text,
     "status" pg_catalog.text,
@@ -286,7 +310,9 @@ CREATE FUNCTION psi."count"(
     "max_invalid" double precision DEFAULT NULL,
     "max_age" interval DEFAULT NULL,
     "run_id" pg_catalog.text DEFAULT NULL,
-    "response" pg_catalog.text DEFAULT NULL)
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
 RETURNS TABLE (
     "matches" bigint,
     "keys" bigint,
@@ -294,6 +320,34 @@ RETURNS TABLE (
     "version" bigint)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."count" FROM PUBLIC;
+
+CREATE FUNCTION psi."aggregate"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "sum" pg_catalog.text DEFAULT NULL,
+    "group_by" pg_catalog.text DEFAULT NULL,
+    "max_value" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "publisher_group" pg_catalog.text,
+    "querier_group" pg_catalog.text,
+    "matches" bigint,
+    "sums" numeric(38, 9)[],
+    "suppressed" boolean,
+    "is_remainder" boolean,
+    "noise_stddev" double precision,
+    "version" bigint,
+    "sum_noise_stddev" double precision[])
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."aggregate" FROM PUBLIC;
 
 CREATE FUNCTION psi."profile"(
     "source" pg_catalog.text,
@@ -336,7 +390,9 @@ RETURNS TABLE (
     "source" pg_catalog.text,
     "key" pg_catalog.text,
     "share" pg_catalog.text,
-    "owner" pg_catalog.text)
+    "owner" pg_catalog.text,
+    "group_by" pg_catalog.text,
+    "verifiable" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."datasets" AS SELECT * FROM psi_private."datasets"();
 
@@ -347,10 +403,16 @@ RETURNS TABLE (
     "max_keys" bigint,
     "max_queries" bigint,
     "period" interval,
+    "expires" timestamp with time zone,
+    "min_count" bigint,
+    "epsilon" double precision,
+    "max_epsilon" double precision,
     "keys_spent" bigint,
     "queries_spent" bigint,
     "keys_left" bigint,
-    "queries_left" bigint)
+    "queries_left" bigint,
+    "epsilon_spent" double precision,
+    "epsilon_left" double precision)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."grants" AS SELECT * FROM psi_private."grants"();
 

@@ -16,7 +16,7 @@ mod portable;
 use std::fmt;
 use std::sync::OnceLock;
 
-pub use curve25519_dalek::Scalar;
+pub use curve25519_dalek::{RistrettoPoint, Scalar};
 use zeroize::Zeroize;
 
 use message::{Domain, Inputs};
@@ -116,6 +116,34 @@ impl Kernel {
             Backend::Portable => portable::multiply(points, scalars, out),
         });
         result.inspect_err(|_| out.as_flattened_mut().zeroize())
+    }
+
+    /// `out[i] = encode(scalars[i] * generator)`.
+    ///
+    /// # Panics
+    /// If `out` differs in length from `scalars`.
+    pub fn multiply_generator(self, scalars: &[Scalar], out: &mut [Element]) {
+        assert_eq!(scalars.len(), out.len(), "one output for each scalar");
+        with_stack_wiped(|| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) => ifma.multiply_generator(scalars, out),
+            Backend::Portable => portable::multiply_generator(scalars, out),
+        })
+    }
+
+    /// The sum of public points.
+    ///
+    /// # Errors
+    /// If any point is the identity or is not canonically encoded.
+    pub fn sum(self, points: &[Element]) -> Result<RistrettoPoint, InvalidPoint> {
+        match self.0 {
+            // Bringing the lanes together costs about as much as decoding this many one by one.
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) if points.len() > 16 => {
+                Ok(portable::half_sum(&ifma.doubled_partial_sums(points)?))
+            }
+            _ => portable::sum(points),
+        }
     }
 
     /// RFC 9497's Finalize hash:

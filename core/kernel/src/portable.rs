@@ -6,7 +6,7 @@ use sha2::{Digest, Sha512};
 use zeroize::Zeroizing;
 
 use crate::message::{Domain, ELEMENT_LENGTH, FINALIZE, Inputs, Z_PAD};
-use crate::{Element, InvalidPoint, Scalars};
+use crate::{Element, InvalidPoint, Scalar, Scalars};
 
 /// Points that share one inversion: enough to hide its cost, and few enough to stay in cache.
 const BATCH: usize = 128;
@@ -23,10 +23,34 @@ pub fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'
 }
 
 pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<(), InvalidPoint> {
-    multiply_each(scalars, out, |index| {
-        let point = CompressedRistretto(points[index]).decompress();
-        point.filter(|point| !point.is_identity()).ok_or(InvalidPoint)
-    })
+    multiply_each(scalars, out, |index| decode(&points[index]))
+}
+
+pub fn multiply_generator(scalars: &[Scalar], out: &mut [Element]) {
+    for (scalars, out) in scalars.chunks(BATCH).zip(out.chunks_mut(BATCH)) {
+        let halves: Vec<_> = scalars
+            .iter()
+            .map(|scalar| RistrettoPoint::mul_base(&Zeroizing::new(scalar.div_by_2())))
+            .collect();
+        out.iter_mut()
+            .zip(RistrettoPoint::double_and_compress_batch(&halves))
+            .for_each(|(out, point)| *out = point.0);
+    }
+}
+
+pub fn sum(points: &[Element]) -> Result<RistrettoPoint, InvalidPoint> {
+    points.iter().map(decode).sum()
+}
+
+/// Half the sum of encodings that this crate made, of which some may be the identity.
+#[cfg(target_arch = "x86_64")]
+pub fn half_sum(points: &[Element]) -> RistrettoPoint {
+    points.iter().filter_map(|point| CompressedRistretto(*point).decompress()).sum::<RistrettoPoint>()
+        * Scalar::ONE.div_by_2()
+}
+
+fn decode(point: &Element) -> Result<RistrettoPoint, InvalidPoint> {
+    CompressedRistretto(*point).decompress().filter(|point| !point.is_identity()).ok_or(InvalidPoint)
 }
 
 pub fn finalize(inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {

@@ -3,7 +3,9 @@
 //! A protocol only turns messages into messages. It is one module and one line of `PROTOCOLS`.
 
 mod oprf;
+mod proof;
 
+pub(crate) use oprf::{multiply, scalars};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroize;
 
@@ -30,19 +32,31 @@ pub enum Reveal {
     Matches,
     /// The querier blinds every key alike and gets the answers sorted, so it cannot tell them apart.
     Count,
+    /// Sums and counts by group, from [`crate::aggregate`]. A tag is then a point that the querier gets to see.
+    Aggregate,
 }
+
+/// What evaluations can be checked against, in hex.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublicKey(#[serde(with = "hex")] psi_kernel::Element);
 
 impl Reveal {
     pub fn named(name: &str) -> Result<Self> {
-        choose("reveal", name, &[Reveal::Matches, Reveal::Count], |reveal| reveal.name()).copied()
+        choose("reveal", name, &[Reveal::Matches, Reveal::Count, Reveal::Aggregate], |reveal| reveal.name())
+            .copied()
     }
 
     /// Refuses a query function that asks for more than this.
     pub fn allows(self, function: &str, dataset: &str) -> Result<()> {
+        let (refused, reveals, instead): (&[&str], _, _) = match self {
+            Reveal::Matches => (&["aggregate"], "matches", "psi.match and GROUP BY"),
+            Reveal::Count => (&["join", "match", "aggregate"], "only a count", "psi.count"),
+            Reveal::Aggregate => (&["join", "match", "count"], "only aggregates", "psi.aggregate"),
+        };
         ensure!(
-            self == Reveal::Matches || !["join", "match"].contains(&function),
+            !refused.contains(&function),
             NotAllowed,
-            "dataset '{dataset}' reveals only a count, so psi.{function} is refused; use psi.count"
+            "dataset '{dataset}' reveals {reveals}, so psi.{function} is refused; use {instead}"
         );
         Ok(())
     }
@@ -51,16 +65,18 @@ impl Reveal {
         match self {
             Reveal::Matches => "matches",
             Reveal::Count => "count",
+            Reveal::Aggregate => "aggregate",
         }
     }
 }
 
+#[expect(clippy::type_complexity, reason = "two plain constructors")]
 pub struct Protocol {
     pub name: &'static str,
-    /// From the dataset's secret.
-    pub publisher: fn(&Secret, Reveal) -> Result<Box<dyn Publisher>>,
-    /// From a secret that is fresh for each query.
-    pub querier: fn(&Secret, Reveal) -> Result<Box<dyn Querier>>,
+    /// From the dataset's secret, and whether its answers carry proofs.
+    pub publisher: fn(&Secret, Reveal, bool) -> Result<Box<dyn Publisher>>,
+    /// From a secret that is fresh for each query, and the key that answers must prove themselves by.
+    pub querier: fn(&Secret, Reveal, Option<PublicKey>) -> Result<Box<dyn Querier>>,
 }
 
 static PROTOCOLS: [Protocol; 1] =
@@ -75,6 +91,9 @@ impl Protocol {
 }
 
 pub trait Publisher: Send + Sync {
+    /// If its answers carry proofs.
+    fn public_key(&self) -> Option<PublicKey>;
+
     /// The tags of the publisher's own keys.
     fn mask(&self, items: &[Item]) -> Vec<Tag>;
 
@@ -96,6 +115,11 @@ pub struct Tag([u8; 64]);
 
 impl Tag {
     const EMPTY: Tag = Tag([0; 64]);
+
+    /// Under [`Reveal::Aggregate`], the masked key.
+    pub fn point(&self) -> [u8; 32] {
+        std::array::from_fn(|i| self.0[i])
+    }
 
     /// What this key's shared record is sealed under.
     pub fn record_key(&self) -> Key {

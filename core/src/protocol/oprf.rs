@@ -1,37 +1,49 @@
 //! OPRF(ristretto255, SHA-512) of RFC 9497, and its counting variant (OpenMined's PSI-C).
 
-use psi_kernel::{Element, Kernel, Scalar, Scalars};
+use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar, Scalars};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::{CHUNK_KEYS, ELEMENT_BYTES, MAX_BATCH, Publisher, Querier, Reveal, Tag};
+use super::{CHUNK_KEYS, ELEMENT_BYTES, MAX_BATCH, PublicKey, Publisher, Querier, Reveal, Tag, proof};
 use crate::key::Item;
 use crate::policy::Permit;
 use crate::secret::{Key, Secret};
 use crate::{Result, ensure, error, labels};
 
-pub fn publisher(secret: &Secret, reveal: Reveal) -> Result<Box<dyn Publisher>> {
-    Ok(Box::new(Server { key: scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?, reveal }))
+pub fn publisher(secret: &Secret, reveal: Reveal, verifiable: bool) -> Result<Box<dyn Publisher>> {
+    let key = scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?;
+    let public_key = verifiable.then(|| PublicKey(RistrettoPoint::mul_base(&key[0]).compress().0));
+    Ok(Box::new(Server { key, reveal, public_key }))
 }
 
-pub fn querier(secret: &Secret, reveal: Reveal) -> Result<Box<dyn Querier>> {
-    Ok(Box::new(Client { blinds: secret.derive(labels::BLINDS), reveal }))
+pub fn querier(secret: &Secret, reveal: Reveal, public_key: Option<PublicKey>) -> Result<Box<dyn Querier>> {
+    Ok(Box::new(Client { blinds: secret.derive(labels::BLINDS), reveal, public_key }))
+}
+
+/// The RFC's two modes hash to the group apart.
+fn domain(public_key: Option<PublicKey>) -> &'static [u8] {
+    if public_key.is_some() { labels::VOPRF_HASH_TO_GROUP } else { labels::OPRF_HASH_TO_GROUP }
 }
 
 struct Server {
     /// One scalar, on the heap so that moving the server leaves no copy.
     key: Zeroizing<Vec<Scalar>>,
     reveal: Reveal,
+    public_key: Option<PublicKey>,
 }
 
 impl Publisher for Server {
+    fn public_key(&self) -> Option<PublicKey> {
+        self.public_key
+    }
+
     fn mask(&self, items: &[Item]) -> Vec<Tag> {
         let mut tags = vec![Tag::EMPTY; items.len()];
         items.par_chunks(CHUNK_KEYS).zip(tags.par_chunks_mut(CHUNK_KEYS)).with_max_len(1).for_each(
             |(items, tags)| {
                 let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
                 let key = Scalars::One(&self.key[0]);
-                Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, key, &mut masked);
+                Kernel::selected().hash_and_multiply(domain(self.public_key), items, key, &mut masked);
                 write_tags(self.reveal, items, &masked, tags)
             },
         );
@@ -44,7 +56,11 @@ impl Publisher for Server {
         let mut evaluated = vec![Element::default(); blinded.len()];
         (blinded.par_chunks(CHUNK_KEYS).zip(evaluated.par_chunks_mut(CHUNK_KEYS)))
             .try_for_each(|(blinded, out)| multiply(blinded, Scalars::One(&self.key[0]), out))?;
-        Ok(evaluated.into_flattened())
+        let Some(PublicKey(public_key)) = self.public_key else { return Ok(evaluated.into_flattened()) };
+        let nonce = scalars(&Secret::random()?.derive(labels::PROOF_NONCE), 0, 1)?;
+        let proof = proof::generate(&self.key[0], &nonce[0], &public_key, blinded, &evaluated);
+        Ok([evaluated.as_flattened(), &proof.map_err(|_| error!(Internal, "cannot prove an answer"))?]
+            .concat())
     }
 }
 
@@ -52,6 +68,7 @@ impl Publisher for Server {
 struct Client {
     blinds: Key,
     reveal: Reveal,
+    public_key: Option<PublicKey>,
 }
 
 impl Querier for Client {
@@ -60,14 +77,14 @@ impl Querier for Client {
         let chunks = items.par_chunks(CHUNK_KEYS).zip(blinded.par_chunks_mut(CHUNK_KEYS)).enumerate();
         chunks.try_for_each(|(chunk, (items, out))| {
             let blinds = self.blinds(batch, chunk, items.len())?;
-            Kernel::selected().hash_and_multiply(labels::OPRF_HASH_TO_GROUP, items, self.each(&blinds), out);
+            Kernel::selected().hash_and_multiply(domain(self.public_key), items, self.each(&blinds), out);
             Ok(())
         })?;
         Ok(blinded.into_flattened())
     }
 
     fn finalize(&self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
-        let evaluated = elements(response)?;
+        let evaluated = self.verified(batch, items, response)?;
         let (got, asked) = (evaluated.len(), items.len());
         ensure!(got == asked, Malformed, "the answer has {got} elements for {asked} keys");
         let mut tags = vec![Tag::EMPTY; items.len()];
@@ -88,6 +105,22 @@ impl Querier for Client {
 }
 
 impl Client {
+    /// An answer's elements, without its proof.
+    fn verified<'a>(&self, batch: u64, items: &[Item], response: &'a [u8]) -> Result<&'a [Element]> {
+        let Some(PublicKey(public_key)) = self.public_key else { return elements(response) };
+        let unproven = || {
+            error!(
+                Malformed,
+                "an answer's proof fails: it was not made with the secret key of the published dataset"
+            )
+        };
+        let (evaluated, proof) = response.split_last_chunk().ok_or_else(unproven)?;
+        let (blinded, evaluated) = (self.blind(batch, items)?, elements(evaluated)?);
+        proof::verify(&public_key, blinded.as_chunks().0, evaluated, proof)
+            .map(|()| evaluated)
+            .ok_or_else(unproven)
+    }
+
     fn blinds(&self, batch: u64, chunk: usize, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
         // Past the largest batch, chunks would take the next batch's blinds.
         ensure!(chunk < MAX_BATCH / CHUNK_KEYS, Internal, "a batch has more than {MAX_BATCH} keys");
@@ -95,20 +128,20 @@ impl Client {
             Reveal::Matches => {
                 scalars(&self.blinds, batch * (MAX_BATCH / CHUNK_KEYS) as u64 + chunk as u64, len)
             }
-            Reveal::Count => scalars(&self.blinds, 0, 1),
+            Reveal::Count | Reveal::Aggregate => scalars(&self.blinds, 0, 1),
         }
     }
 
     fn each<'a>(&self, blinds: &'a [Scalar]) -> Scalars<'a> {
         match self.reveal {
             Reveal::Matches => Scalars::Each(blinds),
-            Reveal::Count => Scalars::One(&blinds[0]),
+            Reveal::Count | Reveal::Aggregate => Scalars::One(&blinds[0]),
         }
     }
 }
 
 /// Uniform scalars. Zero, which the RFC excludes, has probability 2^-252.
-fn scalars(key: &Key, stream: u64, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
+pub fn scalars(key: &Key, stream: u64, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
     let bytes = key.stream(stream, 64 * len)?;
     Ok(Zeroizing::new(bytes.as_chunks().0.iter().map(Scalar::from_bytes_mod_order_wide).collect()))
 }
@@ -119,7 +152,7 @@ fn write_tags(reveal: Reveal, items: &[Item], masked: &[Element], tags: &mut [Ta
     match reveal {
         Reveal::Matches => Kernel::selected().finalize(items, masked, &mut outputs),
         // The querier does not know which item an answer belongs to, so the item stays out of the tag.
-        Reveal::Count => {
+        Reveal::Count | Reveal::Aggregate => {
             outputs.iter_mut().zip(masked).for_each(|(out, point)| out[..32].copy_from_slice(point))
         }
     }
@@ -137,7 +170,7 @@ fn elements(message: &[u8]) -> Result<&[Element]> {
     Ok(elements)
 }
 
-fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
+pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
     Kernel::selected().multiply(points, scalars, out).map_err(|_| {
         error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding")
     })
@@ -156,7 +189,7 @@ mod tests {
 
     fn parties(reveal: Reveal) -> (Box<dyn Publisher>, Box<dyn Querier>) {
         let secret = || Secret::random().unwrap();
-        (publisher(&secret(), reveal).unwrap(), querier(&secret(), reveal).unwrap())
+        (publisher(&secret(), reveal, false).unwrap(), querier(&secret(), reveal, None).unwrap())
     }
 
     #[test]
@@ -169,6 +202,21 @@ mod tests {
                 let response = publisher.evaluate(&mut Permit::for_tests(n.into()), &request).unwrap();
                 assert!(querier.finalize(batch, &items, &response).unwrap() == publisher.mask(&items));
             }
+        }
+    }
+
+    #[test]
+    fn an_answer_under_another_key_is_caught() {
+        let [honest, other] =
+            [(); 2].map(|()| publisher(&Secret::random().unwrap(), Reveal::Matches, true).unwrap());
+        let (querier, items) =
+            (querier(&Secret::random().unwrap(), Reveal::Matches, honest.public_key()).unwrap(), items(300));
+        let request = querier.blind(0, &items).unwrap();
+        let [good, bad] =
+            [&honest, &other].map(|key| key.evaluate(&mut Permit::for_tests(300), &request).unwrap());
+        assert!(querier.finalize(0, &items, &good).unwrap() == honest.mask(&items));
+        for answer in [bad.clone(), [&bad[..32], &good[32..]].concat(), good[..good.len() - 64].to_vec()] {
+            assert!(querier.finalize(0, &items, &answer).err().unwrap().message().contains("proof fails"));
         }
     }
 

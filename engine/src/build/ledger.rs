@@ -9,7 +9,6 @@ use zeroize::Zeroizing;
 use crate::spill::field;
 
 const CHUNK_ENTRIES: usize = 1 << 15;
-const SEALING: &[u8] = b"psi/1/ledger";
 
 /// An item and a fingerprint; with records also a [`Detail`].
 const SHORT_BYTES: usize = 48;
@@ -24,6 +23,7 @@ pub struct Masked {
 /// What it takes to make a key's record again, to the byte.
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
+    /// The record's key, or an aggregate's point.
     pub key: [u8; 32],
     /// Of the record's text.
     pub digest: [u8; 8],
@@ -38,7 +38,7 @@ pub struct Format {
 
 impl Format {
     pub fn new(secret: &Secret, detailed: bool) -> Self {
-        Self { key: secret.derive(SEALING), detailed }
+        Self { key: secret.derive(psi_core::labels::LEDGER), detailed }
     }
 
     pub fn seal(&self, chunk: &[u8]) -> Result<Vec<u8>> {

@@ -1,7 +1,9 @@
 //! Masking the keys that no ledger knows yet, on all threads.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use psi_core::aggregate::Points;
 use psi_core::protocol::{CHUNK_KEYS, Publisher};
 use psi_core::secret::Key;
 use psi_core::share::Records;
@@ -31,14 +33,22 @@ pub struct Intake<'a> {
 
 pub struct Masker<'a> {
     pub publisher: &'a dyn Publisher,
-    /// With the key that their nonces come from.
-    pub records: Option<(Records, Key)>,
+    pub entries: Entries,
     pub version: u64,
+}
+
+/// What is published of each key, beside or in place of its fingerprint.
+pub enum Entries {
+    None,
+    /// With the key that their nonces come from.
+    Records(Records, Key),
+    /// The number of each group, and that of all others.
+    Points(HashMap<Option<String>, u16>, u16),
 }
 
 /// Where the results go.
 pub struct Outlet<'a> {
-    /// Each member's fingerprint, or with records its whole entry, which starts with that.
+    /// Each member's fingerprint, or its entry in the dataset's list.
     pub entries: Sorter,
     pub ledger: ledger::Writer,
     pub full_chunks: &'a (dyn Fn(Chunk) -> Result<()> + Sync),
@@ -51,8 +61,9 @@ struct Task {
 }
 
 pub fn run(intake: &mut Intake, masker: &Masker, outlet: &mut Outlet, progress: &mut Progress) -> Result<()> {
-    let largest = LARGEST_BATCH_BYTES
-        / (size_of::<Task>() + masker.records.as_ref().map_or(0, |(r, _)| r.entry_bytes()));
+    let entry_bytes =
+        if let Entries::Records(records, _) = &masker.entries { records.entry_bytes() } else { 0 };
+    let largest = LARGEST_BATCH_BYTES / (size_of::<Task>() + entry_bytes);
     let (mut step, mut done, mut entries) = (FIRST_STEP, Vec::new(), Vec::new());
     let mut batch = intake.take(Vec::new(), step, largest)?;
     while !(batch.is_empty() && done.is_empty()) {
@@ -91,26 +102,43 @@ impl Intake<'_> {
 }
 
 impl Masker<'_> {
-    /// Masks what is not masked yet. With records, returns each task's entry.
+    /// Masks what is not masked yet. Returns each task's entry, if the dataset has entries.
     fn complete(&self, batch: &mut [Task]) -> Result<Vec<Vec<u8>>> {
         let mut unmasked: Vec<_> = batch.iter_mut().filter(|task| task.masked.is_none()).collect();
         unmasked.par_chunks_mut(CHUNK_KEYS).with_max_len(1).for_each(|tasks| {
             let items: Vec<_> = tasks.iter().map(|task| task.member.item).collect();
             for (task, tag) in tasks.iter_mut().zip(&self.publisher.mask(&items)) {
-                let key = self.records.as_ref().map_or([0; 32], |_| *tag.record_key().expose());
+                let key = match self.entries {
+                    Entries::None => [0; 32],
+                    Entries::Records(..) => *tag.record_key().expose(),
+                    Entries::Points(..) => tag.point(),
+                };
                 task.masked = Some(Masked {
                     fingerprint: tag.fingerprint(),
                     detail: Detail { key, digest: task.digest, since: self.version },
                 });
             }
         });
-        let Some((records, nonces)) = &self.records else { return Ok(Vec::new()) };
+        if let Entries::None = self.entries {
+            return Ok(Vec::new());
+        }
         let entries = batch.par_iter_mut().with_min_len(64).map(|task| {
             let Masked { fingerprint, detail } = task.masked.get_or_insert_default();
             if detail.digest != task.digest {
                 (detail.digest, detail.since) = (task.digest, self.version);
             }
-            records.entry(*fingerprint, &Key::new(detail.key), (nonces, detail.since), &task.member.record)
+            match &self.entries {
+                Entries::Records(records, nonces) => records.entry(
+                    *fingerprint,
+                    &Key::new(detail.key),
+                    (nonces, detail.since),
+                    &task.member.record,
+                ),
+                Entries::Points(numbers, rest) => {
+                    Ok(Points::entry(&detail.key, *numbers.get(&task.member.group()).unwrap_or(rest)))
+                }
+                Entries::None => Ok(Vec::new()),
+            }
         });
         entries.collect()
     }

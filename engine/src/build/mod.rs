@@ -12,14 +12,15 @@ mod resume;
 use std::sync::mpsc;
 
 use psi_connectors::SIGNATURE_BYTES;
+use psi_core::aggregate::Points;
 use psi_core::manifest::{Description, Manifest, Parameters};
-use psi_core::protocol::Protocol;
+use psi_core::protocol::{Protocol, Reveal};
 use psi_core::scheme::Scheme;
 use psi_core::secret::{SEAL_OVERHEAD, Secret};
 use psi_core::share::Records;
-use psi_core::{Digest, Result, ensure, error, filter};
+use psi_core::{Digest, Result, ensure, error, filter, labels};
 
-use self::mask::{Intake, Masker, Outlet};
+use self::mask::{Entries, Intake, Masker, Outlet};
 use self::members::Members;
 pub use self::recipe::Recipe;
 pub use self::resume::Resume;
@@ -31,8 +32,6 @@ use crate::progress::Progress;
 use crate::records::{Changes, Dataset};
 use crate::spill::{Sorted, Sorter};
 use crate::values::now;
-
-const NONCES: &[u8] = b"psi/1/record-nonces";
 
 pub struct Build<'a> {
     pub name: &'a str,
@@ -72,15 +71,19 @@ impl Build<'_> {
             None => Resume::open(db, name, self.old.map(|old| old.manifest), recipe)
                 .map(|(r, e, s)| (Some(r), e, s))?,
         };
-        let mut description = self.describe(epoch, &scheme, &members)?;
+        let publisher =
+            (Protocol::named(&recipe.protocol)?.publisher)(&secret, recipe.reveal, recipe.verifiable)?;
+        let (mut description, entries) = self.describe(epoch, &secret, &scheme, &members)?;
+        description.parameters.public_key = publisher.public_key();
+        let masker = Masker { publisher: &*publisher, entries, version: description.version };
         progress.stage("masking", Some(members.count));
         let (entries, ledger, mut changes) =
-            self.mask(work, &description, &secret, resume.as_ref(), members, &mut progress)?;
+            self.mask(work, &masker, &secret, resume.as_ref(), members, &mut progress)?;
         changes.removed = (self.old_keys() + changes.added).saturating_sub(description.parameters.keys);
         self.check_removed(changes.removed)?;
 
         description.parameters.published_at = now();
-        let shape = |d: &Description| (d.parameters.layout, d.parameters.records);
+        let shape = |d: &Description| (d.parameters.layout, d.parameters.list());
         let base = self.continued().filter(|old| shape(&old.description) == shape(&description));
         let base = base
             .map(|old| db.manifest(old, old.manifest).map(|(manifest, _)| (old, manifest)))
@@ -132,7 +135,13 @@ impl Build<'_> {
     }
 
     /// Keeps the old layout while it fits, since only then can partners catch up by deltas.
-    fn describe(&self, epoch: String, scheme: &Scheme, members: &Members) -> Result<Description> {
+    fn describe(
+        &self,
+        epoch: String,
+        secret: &Secret,
+        scheme: &Scheme,
+        members: &Members,
+    ) -> Result<(Description, Entries)> {
         let (recipe, keys) = (&self.recipe, members.count);
         let fits = |old: &&Parameters| {
             (old.layout.capacity / 4..=old.layout.capacity).contains(&keys)
@@ -150,7 +159,15 @@ impl Build<'_> {
                 )
             }
         };
-        Ok(Description {
+        let min_group = if recipe.group_by.is_some() { recipe.min_group } else { 0 };
+        let points = (recipe.reveal == Reveal::Aggregate)
+            .then(|| Points::plan(layout.capacity, &members.group_sizes, min_group));
+        let (entries, points) = match (points.transpose()?, records) {
+            (Some((points, numbers)), _) => (Entries::Points(numbers, points.remainder()), Some(points)),
+            (None, Some(records)) => (Entries::Records(records, secret.derive(labels::RECORD_NONCES)), None),
+            (None, None) => (Entries::None, None),
+        };
+        let description = Description {
             dataset: self.name.to_owned(),
             epoch,
             version: self.old.map_or(1, |old| old.description.version + 1),
@@ -164,28 +181,31 @@ impl Build<'_> {
                 layout,
                 share: recipe.share.clone(),
                 records,
+                points,
+                public_key: None,
                 keys,
                 published_at: 0,
             },
-        })
+        };
+        Ok((description, entries))
     }
 
     /// The entries in order, and the names of the new ledger's chunks, which are stored on the way.
     fn mask(
         &self,
         work: &Work,
-        description: &Description,
+        masker: &Masker,
         secret: &Secret,
         resume: Option<&Resume>,
         members: Members,
         progress: &mut Progress,
     ) -> Result<(Sorted, Vec<Digest>, Changes)> {
-        let (db, records) = (&work.db, description.parameters.records);
-        let format = ledger::Format::new(secret, records.is_some());
+        let (db, detailed) = (&work.db, !matches!(masker.entries, Entries::None));
+        let format = ledger::Format::new(secret, detailed);
         let old_format = |old: &Dataset| {
             Ok(ledger::Format::new(
                 &db.vault()?.dataset_secret(&old.description.epoch, &old.secret)?,
-                records.is_some(),
+                detailed,
             ))
         };
         let before = self.before().map(|old| old_format(old).map(|format| (old, format))).transpose()?;
@@ -194,12 +214,6 @@ impl Build<'_> {
             before: before.as_ref().map(|(old, format)| stored_ledger(db, old, format)).transpose()?,
             resumed: resume.map(|resume| resume.reader(&format)),
             changes: Changes::default(),
-        };
-        let publisher = (Protocol::named(&self.recipe.protocol)?.publisher)(secret, self.recipe.reveal)?;
-        let masker = Masker {
-            publisher: &*publisher,
-            records: records.map(|r| (r, secret.derive(NONCES))),
-            version: description.version,
         };
 
         // Chunks are stored by a thread of their own, so that no masking thread waits for the disk.
@@ -223,7 +237,7 @@ impl Build<'_> {
                     ledger: ledger::Writer::new(&format),
                     full_chunks: &full_chunks,
                 };
-                mask::run(&mut intake, &masker, &mut outlet, progress)
+                mask::run(&mut intake, masker, &mut outlet, progress)
                     .and_then(|()| outlet.ledger.finish().map_or(Ok(()), &full_chunks))
                     .and_then(|()| outlet.entries.finish())
             };

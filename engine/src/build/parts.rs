@@ -29,15 +29,16 @@ impl Writer<'_> {
         progress.stage("writing", Some(names.len() as u64));
         let (mut for_filter, mut for_records, mut parts) = (entries.cursor(), entries.cursor(), Vec::new());
         for group in names.chunks(PARTS_AT_ONCE) {
-            let contents =
-                group.iter().map(|&(index, _)| match parameters.records.zip(parameters.entry_bytes(index)) {
-                    Some((records, bytes)) => gather(&mut for_records, bytes, |f| {
-                        parameters.filter_parts() + records.part_of(f) == index
+            let contents = group.iter().map(|&(index, _)| {
+                match parameters.list().filter(|_| index >= parameters.filter_parts()) {
+                    Some(list) => gather(&mut for_records, list.entry_bytes, |start| {
+                        parameters.filter_parts() + list.part_of(start) == index
                     }),
                     None => gather(&mut for_filter, 16, |fingerprint| {
                         parameters.layout.part_of(fingerprint) == index
                     }),
-                });
+                }
+            });
             let contents = contents.collect::<Result<Vec<_>>>()?.into_par_iter().zip(group);
             parts.extend(
                 contents

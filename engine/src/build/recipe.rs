@@ -13,6 +13,7 @@ use crate::{Call, Caller, Input, InputColumn, Settings, columns};
 
 const DEFAULT_FPR: f64 = 1e-12;
 const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
+const DEFAULT_MIN_GROUP: u64 = 50;
 const MAX_SHARED_COLUMNS: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,6 +30,9 @@ pub struct Recipe {
     pub max_share_bytes: u64,
     /// Whether a key may have several shared rows.
     pub several_rows: bool,
+    pub group_by: Option<String>,
+    pub min_group: u64,
+    pub verifiable: bool,
 }
 
 impl Recipe {
@@ -47,6 +51,9 @@ impl Recipe {
             share: call.text("share").map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
             max_share_bytes: call.count("max_share_bytes")?.unwrap_or(DEFAULT_MAX_SHARE_BYTES),
             several_rows: *choose("on_duplicate", on_duplicate, &["error", "all"], |name| name)? == "all",
+            group_by: call.text("group_by").map(|text| columns::single("group_by", text)).transpose()?,
+            min_group: call.count("min_group")?.unwrap_or(DEFAULT_MIN_GROUP),
+            verifiable: call.flag("verifiable")?,
         };
         let (matches, share) = (recipe.reveal == Reveal::Matches, &recipe.share);
         ensure!(
@@ -55,6 +62,17 @@ impl Recipe {
             "alternatives in a key need reveal := 'matches'"
         );
         ensure!(matches || share.is_empty(), BadArgument, "share needs reveal := 'matches'");
+        ensure!(
+            matches || !recipe.verifiable,
+            BadArgument,
+            "verifiable needs reveal := 'matches': a sorted answer has no proof"
+        );
+        let grouped = recipe.group_by.is_some() || call.text("min_group").is_some();
+        ensure!(
+            !grouped || recipe.reveal == Reveal::Aggregate,
+            BadArgument,
+            "group_by and min_group need reveal := 'aggregate'"
+        );
         let few = share.len() <= MAX_SHARED_COLUMNS && share.concat().len() <= 8192;
         ensure!(few, BadArgument, "share lists too many columns; the limit is {MAX_SHARED_COLUMNS}");
         let small = recipe.max_share_bytes <= MAX_RECORD_BYTES as u64;
@@ -62,9 +80,10 @@ impl Recipe {
         Ok(recipe)
     }
 
-    /// The key's columns, then the shared ones.
+    /// The key's columns, then the shared ones or the group.
     pub fn input(&self) -> Result<Input> {
         let shared = self.share.iter().cloned().map(InputColumn::typed);
-        Ok(Input::new(&self.source, self.keys.columns()?.into_iter().chain(shared).collect()))
+        let group = self.group_by.clone().map(|name| InputColumn { name, as_text: true });
+        Ok(Input::new(&self.source, self.keys.columns()?.into_iter().chain(shared).chain(group).collect()))
     }
 }

@@ -36,6 +36,7 @@ struct Purpose {
     replaces: Option<Digest>,
     protocol: String,
     reveal: String,
+    verifiable: bool,
 }
 
 impl Resume {
@@ -48,7 +49,13 @@ impl Resume {
     ) -> Result<(Self, String, Secret)> {
         let (folder, vault) = (db.settings.home.folder("")?.join(folder_name(name)), db.vault()?);
         let (protocol, reveal) = (recipe.protocol.clone(), recipe.reveal.name().to_owned());
-        let purpose = Purpose { format_version: FORMAT_VERSION, replaces, protocol, reveal };
+        let purpose = Purpose {
+            format_version: FORMAT_VERSION,
+            replaces,
+            protocol,
+            reveal,
+            verifiable: recipe.verifiable,
+        };
         let found = fs::read(folder.join("header"))
             .ok()
             .and_then(|json| serde_json::from_slice::<Header>(&json).ok());

@@ -69,7 +69,15 @@ fn answer(
         description.dataset
     );
     let (keys, receipt) = (request.envelope.keys, Some(request.digest));
-    let how = Answering { keys, receipt, cancel: &work.cancel, room: work.room(), pool: None, watch: None };
+    let how = Answering {
+        keys,
+        receipt,
+        aggregate: request.envelope.aggregate.as_ref(),
+        cancel: &work.cancel,
+        room: work.room(),
+        pool: None,
+        watch: None,
+    };
     let last = granted.answer(how, entry, link)?;
     entry.meter(link).send(&last)
 }

@@ -1,5 +1,6 @@
 //! The body of each function in the catalog.
 
+pub mod aggregate;
 pub mod datasets;
 pub mod exchange;
 pub mod grants;

@@ -3,10 +3,10 @@
 use psi_core::Result;
 use psi_core::policy::{Spending, Terms};
 
-use super::grants::in_force;
+use super::grants::{epsilon, in_force};
 use crate::job::Work;
 use crate::records::{Dataset, Partner, grant_parties};
-use crate::values::{Moment, Seconds, now};
+use crate::values::{Cell, Moment, now};
 
 pub fn partners(work: &mut Work) -> Result<()> {
     work.db
@@ -35,6 +35,8 @@ pub fn datasets(work: &mut Work) -> Result<()> {
             &dataset.recipe.keys.key,
             &Some(parameters.share.join(", ")).filter(|share| !share.is_empty()),
             &dataset.recipe.owner.user,
+            &dataset.recipe.group_by,
+            &dataset.recipe.verifiable,
         ])?;
     }
     Ok(())
@@ -45,18 +47,17 @@ pub fn grants(work: &mut Work) -> Result<()> {
         let (name, partner) = grant_parties(&key);
         let Some(dataset) = work.db.get::<Dataset>(name)? else { continue };
         let terms = in_force(terms, &dataset);
-        let used = work.db.get::<Spending>(&key)?.unwrap_or_default().used(&terms, now());
-        work.emit(&[
-            &name,
-            &partner,
-            &terms.max_keys,
-            &terms.max_queries,
-            &Seconds(terms.period),
+        let spending = work.db.get::<Spending>(&key)?.unwrap_or_default();
+        let used = spending.used(&terms, now());
+        let spent: [&dyn Cell; 6] = [
             &used.keys,
             &used.queries,
             &terms.keys_left(used),
             &terms.queries_left(used),
-        ])?;
+            &epsilon(spending.epsilon),
+            &terms.epsilon_left(&spending).map(epsilon),
+        ];
+        super::grants::emit(work, name, partner, Some(&terms), &spent)?;
     }
     Ok(())
 }

@@ -1,12 +1,14 @@
 //! Blinded keys out and evaluated ones back, with many batches in flight.
 
 use psi_connectors::{Link, WINDOW};
-use psi_core::Result;
+use psi_core::key::Item;
 use psi_core::manifest::Description;
 use psi_core::protocol::{Protocol, Querier, Reveal};
-use psi_core::secret::Secret;
+use psi_core::secret::{Key, Secret};
+use psi_core::{Digest, Result, ensure, labels};
 use rayon::prelude::*;
 
+use crate::Call;
 use crate::keys::Distinct;
 use crate::progress::Progress;
 use crate::spill::{Room, Sorted, Sorter};
@@ -17,22 +19,27 @@ const BATCH_KEYS: usize = 4096;
 pub struct Exchange<'a> {
     querier: Box<dyn Querier>,
     reveal: Reveal,
-    unsent: Distinct<'a>,
-    unanswered: Distinct<'a>,
+    unsent: Keys<'a>,
+    unanswered: Keys<'a>,
     sent: u64,
 }
 
 impl<'a> Exchange<'a> {
     /// `blinds` is fresh for each query.
-    pub fn new(description: &Description, blinds: &Secret, items: &'a Sorted) -> Result<Self> {
+    pub fn new(description: &Description, blinds: &Secret, items: &'a Sorted, padding: u64) -> Result<Self> {
         let reveal = description.parameters.reveal;
-        let querier = (Protocol::named(&description.protocol)?.querier)(blinds, reveal)?;
-        Ok(Self { querier, reveal, unsent: Distinct::of(items), unanswered: Distinct::of(items), sent: 0 })
+        let querier = (Protocol::named(&description.protocol)?.querier)(
+            blinds,
+            reveal,
+            description.parameters.public_key,
+        )?;
+        let keys = || Keys(Distinct::of(items), Padding::new(blinds, padding));
+        Ok(Self { querier, reveal, unsent: keys(), unanswered: keys(), sent: 0 })
     }
 
     /// Sends the next batch, and says how many keys that had.
     pub fn send(&mut self, link: &mut dyn Link) -> Result<usize> {
-        let batch = self.unsent.take(BATCH_KEYS)?;
+        let batch = self.unsent.next_batch()?;
         if !batch.is_empty() {
             link.send(&self.querier.blind(self.sent, &batch)?)?;
             self.sent += 1;
@@ -42,7 +49,7 @@ impl<'a> Exchange<'a> {
 
     /// For a response to what an earlier call sent.
     pub fn already_sent(mut self) -> Result<Self> {
-        while !self.unsent.take(BATCH_KEYS)?.is_empty() {
+        while !self.unsent.next_batch()?.is_empty() {
             self.sent += 1;
         }
         Ok(self)
@@ -64,7 +71,7 @@ impl<'a> Exchange<'a> {
             if answered == self.sent {
                 break;
             }
-            let batch = self.unanswered.take(BATCH_KEYS)?;
+            let batch = self.unanswered.next_batch()?;
             let finalized = self.querier.finalize(answered, &batch, &link.receive()?)?;
             let derived =
                 finalized.par_iter().map(|tag| (tag.fingerprint(), with_records.then(|| tag.record_key())));
@@ -75,5 +82,48 @@ impl<'a> Exchange<'a> {
             progress.advance(batch.len())?;
         }
         tags.finish()
+    }
+}
+
+/// A query's own keys, and then its padding.
+struct Keys<'a>(Distinct<'a>, Padding);
+
+impl Keys<'_> {
+    fn next_batch(&mut self) -> Result<Vec<Item>> {
+        let mut batch = self.0.take(BATCH_KEYS)?;
+        batch.extend(self.1.by_ref().take(BATCH_KEYS - batch.len()));
+        Ok(batch)
+    }
+}
+
+/// Random keys that match nothing. Once masked, nobody can tell them from real ones.
+pub struct Padding {
+    key: Key,
+    left: u64,
+}
+
+impl Padding {
+    pub fn new(blinds: &Secret, count: u64) -> Self {
+        Self { key: blinds.derive(labels::PADDING), left: count }
+    }
+
+    /// How many keys a call with `keys` of its own is to send.
+    pub fn total(call: &Call, keys: u64) -> Result<u64> {
+        let total = call.count("pad_to")?.unwrap_or(keys);
+        ensure!(keys <= total, BadData, "the source has {keys} keys, more than pad_to ({total}); raise it");
+        Ok(total)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.left
+    }
+}
+
+impl Iterator for Padding {
+    type Item = Item;
+
+    fn next(&mut self) -> Option<Item> {
+        self.left = self.left.checked_sub(1)?;
+        Some(Digest::of_all(&[self.key.expose(), &self.left.to_le_bytes()]).0)
     }
 }

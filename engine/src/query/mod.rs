@@ -1,5 +1,6 @@
 //! The querier's side of a query: agree on a version, read the keys, have them evaluated, look them up.
 
+pub mod aggregate;
 mod asked;
 mod cache;
 mod exchange;
@@ -15,15 +16,15 @@ use psi_connectors::Offer;
 use psi_core::envelope::{Direction, Envelope};
 use psi_core::error::printable;
 use psi_core::manifest::Description;
-use psi_core::protocol::Protocol;
+use psi_core::protocol::{Protocol, Reveal};
 use psi_core::secret::{Secret, random_id};
 use psi_core::{Result, ensure};
 
 pub use self::asked::Asked;
-use self::exchange::Exchange;
+use self::exchange::{Exchange, Padding};
 pub use self::lookup::Findings;
 use self::remote::Connection;
-use self::route::Route;
+use self::route::{Ask, Route};
 use self::runs::{Head, Run};
 use crate::audit::Entry;
 use crate::files::{Doing, present};
@@ -75,13 +76,20 @@ pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Resu
         let description = accept(&route.version().manifest.description, &work.call)?;
         let asked = Asked::read(work, &description, &mut watch, &mut session.progress)?;
         let with_records = work.call.function().name == "match" && description.parameters.records.is_some();
-        let (tags, version) =
-            route.converse(work, session, (asked.keys, asked.digest, with_records), |talk| {
-                let exchange = Exchange::new(&description, talk.blinds, &asked.items)?;
-                let exchange = if talk.already_sent { exchange.already_sent()? } else { exchange };
-                exchange.finish(talk.link, with_records, &work.room(), talk.progress)
-            })?;
-        let findings = lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)?;
+        let (keys, route) =
+            (route.total_keys(&work.call, asked.keys)?, route.fetch_parts(with_records, session)?);
+        let exchange =
+            Exchange::new(&description, &route.blinds, &asked.items, keys.saturating_sub(asked.keys))?;
+        let exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
+        let ask = Ask { keys, input: asked.digest, aggregate: None };
+        let (tags, version) = route.converse(work, session, ask, |link, progress| {
+            exchange.finish(link, with_records, &work.room(), progress)
+        })?;
+        let mut findings = lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)?;
+        if description.parameters.reveal == Reveal::Matches {
+            // A filter can be wrong about padding too.
+            findings.ranks.remove_range(asked.keys..);
+        }
         let head = Head { description, input: asked.digest };
         run.map_or(Ok(()), |run| run.save(&head, |piece| findings.save(piece)))?;
         Ok(Answer { description: head.description, asked, findings })
@@ -90,24 +98,44 @@ pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Resu
 
 /// The first half of a query by files: its messages, and what their blobs are to say.
 pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope)> {
-    audited(work, |work, Session { remote, entry, progress, .. }| {
-        let description = accept(&imports::open(&work.db, remote)?.manifest.description, &work.call)?;
-        let (asked, blinds) =
-            (Asked::read(work, &description, &mut |_| Ok(()), progress)?, Secret::random()?);
-        progress.stage("blinding", Some(asked.keys));
-        let (mut messages, mut exchange) =
-            (Dictation::new(None, &work.room()), Exchange::new(&description, &blinds, &asked.items)?);
-        while let sent @ 1.. = exchange.send(&mut entry.meter(&mut messages))? {
-            progress.advance(sent)?;
-        }
-        pending::keep(&work.db, remote, &entry.query_id, &blinds, asked.digest)?;
-        entry.keys = asked.keys;
-        let (Description { dataset, epoch, .. }, query_id) = (description, entry.query_id.clone());
+    audited(work, |work, session| {
+        let version = imports::open(&work.db, &session.remote)?;
+        let (description, blinds) = (accept(&version.manifest.description, &work.call)?, Secret::random()?);
+        let mut messages = Dictation::new(None, &work.room());
+        let ask = match description.parameters.reveal {
+            Reveal::Aggregate => aggregate::request(work, session, &version, &blinds, &mut messages)?,
+            _ => blind(work, session, &description, &blinds, &mut messages)?,
+        };
+        let (Description { dataset, epoch, .. }, query_id) = (description, session.entry.query_id.clone());
+        pending::keep(&work.db, &session.remote, &query_id, &blinds, &ask)?;
+        session.entry.keys = ask.keys;
+        let Ask { keys, aggregate, .. } = ask;
         Ok((
             messages,
-            Envelope { direction: Direction::Request, query_id, dataset, epoch, keys: asked.keys, parts: 0 },
+            Envelope { direction: Direction::Request, query_id, dataset, epoch, keys, aggregate, parts: 0 },
         ))
     })
+}
+
+fn blind(
+    work: &mut Work,
+    session: &mut Session,
+    description: &Description,
+    blinds: &Secret,
+    link: &mut Dictation,
+) -> Result<Ask> {
+    let Session { entry, progress, .. } = session;
+    if ["sum", "group_by"].iter().any(|option| work.call.text(option).is_some()) {
+        description.parameters.reveal.allows("aggregate", &description.dataset)?;
+    }
+    let asked = Asked::read(work, description, &mut |_| Ok(()), progress)?;
+    let keys = Padding::total(&work.call, asked.keys)?;
+    progress.stage("blinding", Some(keys));
+    let mut exchange = Exchange::new(description, blinds, &asked.items, keys - asked.keys)?;
+    while let sent @ 1.. = exchange.send(&mut entry.meter(link))? {
+        progress.advance(sent)?;
+    }
+    Ok(Ask { keys, input: asked.digest, aggregate: None })
 }
 
 pub fn import(work: &mut Work, partner: &str) -> Result<Description> {
@@ -170,6 +198,12 @@ fn accept(description: &Description, call: &Call) -> Result<Description> {
          protocol :="
     );
     parameters.reveal.allows(call.function().name, dataset)?;
+    let proven = parameters.public_key.is_some() || !call.flag("verifiable")?;
+    ensure!(
+        proven,
+        NotAllowed,
+        "dataset '{dataset}' is not verifiable; ask the publisher to publish it with verifiable := true"
+    );
     let age = now().saturating_sub(parameters.published_at);
     ensure!(
         call.seconds("max_age")?.is_none_or(|seconds| age <= seconds as i64 * 1_000_000),

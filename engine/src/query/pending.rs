@@ -5,6 +5,7 @@ use psi_core::policy::Time;
 use psi_core::secret::Secret;
 use psi_core::{Digest, Result, ensure, error};
 
+use super::route::Ask;
 use crate::Database;
 use crate::records::Request;
 use crate::values::now;
@@ -12,19 +13,20 @@ use crate::values::now;
 /// After this, a request's blinds are destroyed, and a run's result forgotten.
 pub const KEPT_DAYS: Time = 90;
 
-pub fn keep(db: &Database, remote: &str, query_id: &str, blinds: &Secret, input: Digest) -> Result<()> {
+pub fn keep(db: &Database, remote: &str, query_id: &str, blinds: &Secret, ask: &Ask) -> Result<()> {
     for (key, request) in db.list::<Request>()? {
         if request.made_at < now() - KEPT_DAYS * 86_400_000_000 {
             db.remove::<Request>(&key)?;
         }
     }
     let key = format!("{remote}.{query_id}");
-    let secrets = db.vault()?.seal(&key, &zeroize::Zeroizing::new([blinds.expose(), &input.0].concat()))?;
-    db.update(&key, |_| Ok(Request { secrets: secrets.clone(), made_at: now() })).map(drop)
+    let secrets =
+        db.vault()?.seal(&key, &zeroize::Zeroizing::new([blinds.expose(), &ask.input.0].concat()))?;
+    db.update(&key, |_| Ok(Request { secrets: secrets.clone(), keys: ask.keys, made_at: now() })).map(drop)
 }
 
-/// The blinds of the request that `response` answers, and the digest of its input.
-pub fn find(db: &Database, remote: &str, response: &Envelope) -> Result<(Secret, Digest)> {
+/// The blinds of the request that `response` answers, and what it asked.
+pub fn find(db: &Database, remote: &str, response: &Envelope) -> Result<(Secret, Ask)> {
     let key = format!("{remote}.{}", hex::encode(hex::decode(&response.query_id).unwrap_or_default()));
     let unknown = || {
         error!(
@@ -32,9 +34,13 @@ pub fn find(db: &Database, remote: &str, response: &Envelope) -> Result<(Secret,
             "the response answers no request that this database made of '{remote}' and still keeps"
         )
     };
-    let secrets = db.vault()?.open(&key, &db.get::<Request>(&key)?.ok_or_else(unknown)?.secrets)?;
+    let Request { secrets, keys, .. } = db.get(&key)?.ok_or_else(unknown)?;
+    let secrets = db.vault()?.open(&key, &secrets)?;
     ensure!(secrets.len() == 64, Storage, "a pending request is damaged");
-    Ok((Secret::from_bytes(&secrets[..32])?, Digest(crate::spill::field(&secrets, 32))))
+    Ok((
+        Secret::from_bytes(&secrets[..32])?,
+        Ask { keys, input: Digest(crate::spill::field(&secrets, 32)), aggregate: None },
+    ))
 }
 
 pub fn forget(db: &Database, remote: &str) -> Result<()> {

@@ -6,6 +6,7 @@ use psi_core::manifest::Manifest;
 use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
 
 use super::cache::{Cache, LATEST};
+use super::route::Ask;
 use super::version::{Base, Shelf, Version, open_manifest};
 use crate::audit::Entry;
 use crate::job::Work;
@@ -107,11 +108,11 @@ impl Remote {
         Ok(self)
     }
 
-    /// Has `keys` keys charged, runs the exchange, and hangs up. What follows depends on our keys, so
+    /// Has the query charged, runs the exchange, and hangs up. What follows depends on our keys, so
     /// the publisher must not see how long it takes.
     pub fn query<T>(
         mut self,
-        keys: u64,
+        Ask { keys, aggregate, .. }: Ask,
         entry: &mut Entry,
         exchange: impl FnOnce(&mut dyn Link) -> Result<T>,
     ) -> Result<(T, Version)> {
@@ -121,6 +122,7 @@ impl Remote {
             manifest: self.version.digest,
             operation: entry.operation.clone(),
             keys,
+            aggregate,
         };
         let answer = self.connection.client.query(&query).and_then(|mut link| {
             ensure!(link.receive()?.is_empty(), Malformed, "it answered before it was asked");

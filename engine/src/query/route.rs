@@ -1,29 +1,38 @@
 //! How a query reaches its publisher: over a connection now, or as files some time ago.
 
 use psi_connectors::Link;
+use psi_core::aggregate::Plan;
 use psi_core::envelope::Direction;
 use psi_core::secret::Secret;
 use psi_core::{Digest, Result, ensure};
 
+use super::exchange::Padding;
 use super::remote::{Connection, Remote};
 use super::version::Version;
 use super::{Session, imports, pending};
+use crate::Call;
 use crate::job::Work;
 use crate::parcel::{Dictation, Parcel};
 use crate::progress::Progress;
 
-pub enum Route {
-    Online(Remote),
-    Files { version: Version, response: Parcel, blinds: Secret, input: Digest },
+pub struct Route {
+    /// All of the query's secrets come from this.
+    pub blinds: Secret,
+    way: Way,
 }
 
-/// One side of a query, for whichever route it takes.
-pub struct Talk<'a> {
-    pub link: &'a mut dyn Link,
-    pub blinds: &'a Secret,
-    /// Whether the messages to send went out earlier, under the same blinds.
-    pub already_sent: bool,
-    pub progress: &'a mut Progress,
+#[expect(clippy::large_enum_variant, reason = "a call has one")]
+enum Way {
+    Online(Remote),
+    Files { version: Version, response: Parcel, requested: Ask },
+}
+
+pub struct Ask {
+    /// With the padding.
+    pub keys: u64,
+    /// The digest of what is asked about, which stays on this side.
+    pub input: Digest,
+    pub aggregate: Option<Plan>,
 }
 
 impl Route {
@@ -31,55 +40,75 @@ impl Route {
     pub fn open(work: &mut Work, session: &mut Session) -> Result<Self> {
         let Session { partner, dataset, remote, entry, .. } = session;
         if work.call.text("response").is_none() {
-            return Ok(Self::Online(Remote::open(Connection::open(work, partner)?, work, dataset, entry)?));
+            let remote = Remote::open(Connection::open(work, partner)?, work, dataset, entry)?;
+            return Ok(Self { blinds: Secret::random()?, way: Way::Online(remote) });
         }
         let response = Parcel::read(work, &work.db.partner(partner)?.identities, Direction::Response)?;
-        let ((blinds, input), version) =
+        let ((blinds, requested), version) =
             (pending::find(&work.db, remote, &response.envelope)?, imports::open(&work.db, remote)?);
         entry.name_query(&response.envelope.query_id, dataset);
+        let same_points =
+            response.envelope.aggregate.as_ref().is_none_or(|plan| plan.manifest == version.digest);
         ensure!(
-            response.envelope.epoch == version.manifest.description.epoch,
+            response.envelope.epoch == version.manifest.description.epoch && same_points,
             BadData,
-            "the response is for another version than the one imported since, which has a new secret key; make a new request"
+            "the response is for another version than the one imported since; make a new request"
         );
-        Ok(Self::Files { version, response, blinds, input })
+        Ok(Self { blinds, way: Way::Files { version, response, requested } })
     }
 
     pub fn version(&self) -> &Version {
-        match self {
-            Self::Online(remote) => &remote.version,
-            Self::Files { version, .. } => version,
+        match &self.way {
+            Way::Online(remote) => &remote.version,
+            Way::Files { version, .. } => version,
         }
     }
 
-    /// Has the query charged, if it was not, and holds the conversation. `input` is the digest of what is asked.
+    /// Whether the messages to send went out earlier, under the same blinds.
+    pub fn is_already_sent(&self) -> bool {
+        matches!(self.way, Way::Files { .. })
+    }
+
+    /// How many keys a query about `keys` of its own has with its padding.
+    pub fn total_keys(&self, call: &Call, keys: u64) -> Result<u64> {
+        match &self.way {
+            Way::Online(_) => Padding::total(call, keys),
+            Way::Files { requested, .. } => Ok(requested.keys),
+        }
+    }
+
+    pub fn fetch_parts(mut self, all: bool, session: &mut Session) -> Result<Self> {
+        if let Way::Online(remote) = self.way {
+            self.way = Way::Online(remote.fetch_parts(all, &mut session.entry, &mut session.progress)?);
+        }
+        Ok(self)
+    }
+
+    /// Has the query charged, if it was not, and holds the conversation.
     pub fn converse<T>(
         self,
         work: &Work,
         session: &mut Session,
-        (keys, input, with_records): (u64, Digest, bool),
-        talk: impl FnOnce(Talk) -> Result<T>,
+        ask: Ask,
+        talk: impl FnOnce(&mut dyn Link, &mut Progress) -> Result<T>,
     ) -> Result<(T, Version)> {
         let Session { entry, progress, .. } = session;
-        match self {
-            Self::Online(remote) => {
-                let (remote, blinds) =
-                    (remote.fetch_parts(with_records, entry, progress)?, &Secret::random()?);
+        match self.way {
+            Way::Online(remote) => {
                 entry.write(&work.db.settings.home)?;
-                progress.stage("asking", Some(keys));
-                remote.query(keys, entry, |link| talk(Talk { link, blinds, already_sent: false, progress }))
+                progress.stage("asking", Some(ask.keys));
+                remote.query(ask, entry, |link| talk(link, progress))
             }
-            Self::Files { version, response, blinds, input: requested } => {
+            Way::Files { version, response, requested } => {
                 let advice = "run it on the same rows with the same options, or make a new request";
                 ensure!(
-                    input == requested,
+                    ask.input == requested.input,
                     BadData,
                     "the source has changed since the request was made; {advice}"
                 );
-                progress.stage("unblinding", Some(keys));
+                progress.stage("unblinding", Some(ask.keys));
                 let mut link = Dictation::new(Some(&response), &work.room());
-                let link = &mut entry.meter(&mut link);
-                Ok((talk(Talk { link, blinds: &blinds, already_sent: true, progress })?, version))
+                Ok((talk(&mut entry.meter(&mut link), progress)?, version))
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use psi_connectors::Link;
 use psi_core::policy::Permit;
 use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal};
@@ -54,23 +55,26 @@ impl Evaluation<'_> {
             link.send(&message)?;
             message = match reveal {
                 Reveal::Matches => self.next(link)?,
-                Reveal::Count => self.all_sorted(link, room)?,
+                _ => self.all_sorted(link, room)?,
             };
         }
         Ok(message)
     }
 
     fn next(&mut self, link: &mut dyn Link) -> Result<Vec<u8>> {
-        let (request, before) = (link.receive()?, self.permit.keys_left());
+        let request = self.receive(link)?;
+        self.evaluate(&request)
+    }
+
+    pub fn receive(&mut self, link: &mut dyn Link) -> Result<Bytes> {
+        let request = link.receive()?;
         ensure!(!request.is_empty(), Malformed, "a message of the query holds no key");
-        self.watch.as_mut().map_or(Ok(()), Watch::check)?;
-        let mut evaluate = || self.publisher.evaluate(&mut self.permit, &request);
-        let answer = match self.pool {
-            Some(pool) => pool.install(evaluate),
-            None => evaluate(),
-        }?;
-        self.progress.advance((before - self.permit.keys_left()) as usize)?;
-        Ok(answer)
+        self.watch.as_mut().map_or(Ok(()), Watch::check).map(|()| request)
+    }
+
+    pub fn evaluate(&mut self, points: &[u8]) -> Result<Vec<u8>> {
+        let answer = within(self.pool, || self.publisher.evaluate(&mut self.permit, points))?;
+        self.progress.advance(points.len() / ELEMENT_BYTES).map(|()| answer)
     }
 
     /// Answers in messages of the same sizes as the requests, in an order that ties no answer to a key.
@@ -99,5 +103,12 @@ impl Evaluation<'_> {
             }
         }
         Ok(message)
+    }
+}
+
+pub fn within<T: Send>(pool: Option<&rayon::ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
+    match pool {
+        Some(pool) => pool.install(work),
+        None => work(),
     }
 }

@@ -1,16 +1,19 @@
 //! A dataset as one partner is granted it, and a query's way through that gate.
 
 use psi_connectors::{Link, Offer};
+use psi_core::aggregate::{Gate, Plan};
 use psi_core::error::printable;
 use psi_core::policy::{Spending, Terms};
-use psi_core::protocol::Protocol;
-use psi_core::{Cancel, Digest, Result, ensure, error};
+use psi_core::protocol::{Protocol, Reveal};
+use psi_core::secret::Secret;
+use psi_core::{Cancel, Digest, Result, ensure, error, labels};
 
 use super::evaluate::{Evaluation, Watch};
+use super::tally::Tally;
 use crate::Database;
 use crate::audit::Entry;
 use crate::call::checked_name;
-use crate::functions::grants::in_force;
+use crate::functions::grants::{epsilon, in_force};
 use crate::progress::Progress;
 use crate::records::{Dataset, grant_key};
 use crate::spill::Room;
@@ -26,6 +29,7 @@ pub struct Granted<'a> {
 /// How one query is to be answered.
 pub struct Answering<'a> {
     pub keys: u64,
+    pub aggregate: Option<&'a Plan>,
     /// Names a request that came whole, and is free to repeat.
     pub receipt: Option<Digest>,
     pub cancel: &'a Cancel,
@@ -38,10 +42,20 @@ pub struct Answering<'a> {
 impl<'a> Granted<'a> {
     /// A partner cannot tell a dataset that it may not use from one that does not exist.
     pub fn of(db: &'a Database, partner: &str, name: &str) -> Result<Self> {
-        Self::find(db, partner, name)?.ok_or_else(|| {
+        let granted = Self::find(db, partner, name)?.ok_or_else(|| {
             let name = printable(name, 64);
             error!(NoGrant, "there is no grant of a dataset '{name}' to this partner; see psi.offers, or ask for a psi.grant")
-        })
+        })?;
+        ensure!(
+            !granted.has_expired(),
+            NoGrant,
+            "the grant of dataset '{name}' has expired; ask the publisher to extend it"
+        );
+        Ok(granted)
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.terms.expires.is_some_and(|expires| expires <= now())
     }
 
     pub fn find(db: &'a Database, partner: &str, name: &str) -> Result<Option<Self>> {
@@ -73,7 +87,8 @@ impl<'a> Granted<'a> {
     }
 
     pub fn offer(self) -> Result<Offer> {
-        let used = self.db.get::<Spending>(&self.key)?.unwrap_or_default().used(&self.terms, now());
+        let spending = self.db.get::<Spending>(&self.key)?.unwrap_or_default();
+        let used = spending.used(&self.terms, now());
         let description = self.dataset.description;
         Ok(Offer {
             dataset: description.dataset,
@@ -87,7 +102,7 @@ impl<'a> Granted<'a> {
             keys: description.parameters.keys,
             keys_left: self.terms.keys_left(used),
             queries_left: self.terms.queries_left(used),
-            epsilon_left: None,
+            epsilon_left: self.terms.epsilon_left(&spending).map(epsilon),
         })
     }
 
@@ -98,13 +113,28 @@ impl<'a> Granted<'a> {
             db.vault()?.dataset_secret(&description.epoch, &self.dataset.secret)?,
             description.parameters.reveal,
         );
-        let publisher = (Protocol::named(&description.protocol)?.publisher)(&secret, reveal)?;
+        let publisher = (Protocol::named(&description.protocol)?.publisher)(
+            &secret,
+            reveal,
+            self.dataset.recipe.verifiable,
+        )?;
+        let planned = how.aggregate.is_some() == (reveal == Reveal::Aggregate);
+        ensure!(
+            planned,
+            NotAllowed,
+            "the query is not of the kind that dataset '{}' answers",
+            description.dataset
+        );
+        // A free repeat must give the very same answer, so under other terms it is another request.
+        let terms = format!("{:?} {:?}", self.terms.epsilon, self.terms.min_count);
+        let receipt = how.receipt.map(|request| Digest::of_all(&[&request.0, terms.as_bytes()]));
+        let tally = how.aggregate.map(|plan| self.tally(plan, &secret, receipt)).transpose()?;
         let mut progress = Progress::start(&db.settings, how.cancel, &entry.operation, &description.dataset)?;
 
         let permit = db.transact(&self.key, |spending: Option<Spending>, commit| {
             spending
                 .unwrap_or_default()
-                .charge(&self.terms, now(), keys, how.receipt, |charged| commit(Some(charged)))
+                .charge(&self.terms, now(), keys, receipt, |charged| commit(Some(charged)))
         })?;
         match permit.is_repeat() {
             true => entry.details = Some("a repeat, free of charge".to_owned()),
@@ -115,6 +145,33 @@ impl<'a> Granted<'a> {
         progress.stage("answering", Some(keys));
         let evaluation =
             Evaluation { publisher: &*publisher, permit, pool: how.pool, progress, watch: how.watch };
-        evaluation.run(&mut entry.meter(link), reveal, &how.room)
+        let Some(tally) = tally else { return evaluation.run(&mut entry.meter(link), reveal, &how.room) };
+        let mut learned = None;
+        let last = tally.run(evaluation, &mut entry.meter(link), &how.room, &mut learned);
+        entry.details = entry.details.take().or(learned);
+        last
+    }
+
+    /// Refuses, before any charge, a plan that cannot be answered.
+    fn tally<'p>(&self, plan: &'p Plan, secret: &Secret, receipt: Option<Digest>) -> Result<Tally<'p>> {
+        self.pins(plan.manifest).map_err(|error| match receipt {
+            Some(_) => error!(
+                BadData,
+                "the request is for another version, which is no longer kept; send a new psi.export"
+            ),
+            None => error,
+        })?;
+        let groups =
+            self.db.manifest(&self.dataset, plan.manifest)?.0.description.parameters.groups().to_vec();
+        let seed = match receipt {
+            Some(receipt) => secret.derive(&[labels::NOISE, &receipt.0].concat()),
+            None => Secret::random()?.derive(labels::NOISE),
+        };
+        Ok(Tally {
+            plan,
+            gate: Gate::new(plan, groups.len(), &self.terms, &seed)?,
+            groups,
+            epsilon: self.terms.epsilon,
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod grant;
+mod tally;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -144,7 +145,10 @@ impl Gate {
         let granted = held
             .into_iter()
             .filter_map(|(dataset, holder)| Granted::find(&self.db, holder, dataset).transpose());
-        granted.map(|granted| granted?.offer()).collect()
+        granted
+            .filter(|granted| !granted.as_ref().is_ok_and(Granted::has_expired))
+            .map(|granted| granted?.offer())
+            .collect()
     }
 
     /// Sends all but the empty message that ends the last blob.
@@ -187,13 +191,20 @@ impl Gate {
             );
             Ok(())
         };
+        // An aggregate also sends back a hash of each of our own keys.
+        let returned = query.aggregate.as_ref().map_or(0, |_| granted.dataset.description.parameters.keys);
         let how = Answering {
             keys: query.keys,
+            aggregate: query.aggregate.as_ref(),
             receipt: None,
             cancel: &self.cancel,
             room: Room::new(&self.db.settings, &self.cancel).shared_by(SORTING_QUERIES),
             pool: Some(&self.pool),
-            watch: Some(Watch::new(&still_granted, query.keys, self.db.settings.timeout)),
+            watch: Some(Watch::new(
+                &still_granted,
+                query.keys.saturating_add(returned),
+                self.db.settings.timeout,
+            )),
         };
         granted.answer(how, entry, link)
     }

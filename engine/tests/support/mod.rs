@@ -47,7 +47,7 @@ impl Party {
         }
     }
 
-    /// The cells of a call's result. Each column of its source holds `values`.
+    /// The cells of a call's result. Each of `values` is a row of its source, with commas between cells.
     pub fn call(&self, function: &str, arguments: &[(&str, &str)], values: &[String]) -> Result<Vec<String>> {
         let parameters = Call::new(function, Vec::new())?.function().parameters.iter();
         let given =
@@ -56,8 +56,8 @@ impl Party {
         let inputs = call.plan(&self.db())?;
         let mut batch = inputs.first().map(|input| {
             let mut columns: Vec<_> = input.columns.iter().map(|_| (Type::Text, Values::default())).collect();
-            for (_, column) in &mut columns {
-                values.iter().for_each(|value| column.push(Some(value.as_bytes())));
+            for (at, (_, column)) in columns.iter_mut().enumerate() {
+                values.iter().for_each(|value| column.push(value.split(',').nth(at).map(str::as_bytes)));
             }
             Batch { columns }
         });
@@ -139,13 +139,16 @@ impl Service for Relay {
         })
     }
 
-    /// Only for queries of one message.
+    /// Only for queries of one batch. An aggregate has two messages each way.
     fn query(&self, _: Identity, query: &Query, link: &mut dyn Link) -> Result<()> {
         let mut client = self.client()?;
         let mut upstream = client.query(query)?;
         link.send(&upstream.receive()?)?;
-        upstream.send(&self.pass(Kind::Request, &link.receive()?))?;
-        link.send(&self.pass(Kind::Answer, &upstream.receive()?))
+        let messages = if query.aggregate.is_some() { 2 } else { 1 };
+        (0..messages).try_for_each(|_| upstream.send(&self.pass(Kind::Request, &link.receive()?)))?;
+        let answers = std::iter::repeat_with(|| upstream.receive())
+            .filter(|answer| !matches!(answer, Ok(a) if a.is_empty()));
+        answers.take(messages).try_for_each(|answer| link.send(&self.pass(Kind::Answer, &answer?)))
     }
 }
 

@@ -66,7 +66,7 @@ impl Invocation {
                 pg_sys::INTERVALOID => Ok(Some(interval(&*argument.value.cast_mut_ptr()))),
                 _ => {
                     let value = Value { datum: argument.value, ty, life: PhantomData };
-                    let text = Converter::new(ty, true).convert([Some(value)].into_iter());
+                    let text = Converter::new(ty, false).convert([Some(value)].into_iter());
                     Ok(text.get(0).map(|text| String::from_utf8_lossy(text).into_owned()))
                 }
             });

@@ -83,6 +83,8 @@ fn type_name(ty: SqlType) -> &'static str {
         SqlType::Timestamp => "timestamp with time zone",
         SqlType::Interval => "interval",
         SqlType::Json => "pg_catalog.jsonb",
+        SqlType::Decimals => "numeric(38, 9)[]",
+        SqlType::Doubles => "double precision[]",
         SqlType::Blob => "pg_catalog.bytea",
     }
 }

@@ -5,9 +5,11 @@ mod field;
 mod sha512;
 
 use std::arch::x86_64::__m512i;
+use std::sync::LazyLock;
 
+use crate::lanes::fixed::Table;
 use crate::message::{Domain, ELEMENT_LENGTH, FINALIZE, Inputs};
-use crate::{Element, InvalidPoint, Scalars, lanes};
+use crate::{Element, InvalidPoint, Scalar, Scalars, lanes};
 use field::Vector;
 use sha512::Messages;
 
@@ -43,6 +45,15 @@ impl Ifma {
         out: &mut [Element],
     ) -> Result<(), InvalidPoint> {
         lanes::multiply::<Vector>(points, scalars, out)
+    }
+
+    pub fn multiply_generator(self, scalars: &[Scalar], out: &mut [Element]) {
+        static TABLE: LazyLock<Table<Vector>> = LazyLock::new(Table::new);
+        TABLE.multiply(scalars, out)
+    }
+
+    pub fn doubled_partial_sums(self, points: &[Element]) -> Result<Vec<Element>, InvalidPoint> {
+        lanes::fixed::doubled_partial_sums::<Vector>(points)
     }
 
     pub fn finalize(self, inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {

@@ -13,6 +13,7 @@ macro_rules! vectorized {
 pub mod constants;
 mod edwards;
 pub mod field;
+pub mod fixed;
 mod ristretto;
 mod window;
 

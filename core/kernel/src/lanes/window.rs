@@ -6,15 +6,15 @@ use super::edwards::{Addend, Point};
 use super::field::{Field, MAX_LANES, Mask};
 use crate::Scalar;
 
-const WINDOWS: usize = 63;
+pub const WINDOWS: usize = 63;
 
 /// The largest magnitude of a digit, and so the size of a table.
-const MULTIPLES: usize = 8;
+pub const MULTIPLES: usize = 8;
 
 /// For each lane, digits d_i in -8..=8 such that the sum of d_i 16^i is a scalar, modulo the group order.
 pub struct Digits {
-    magnitudes: [[u8; MAX_LANES]; WINDOWS],
-    negative: [Mask; WINDOWS],
+    pub magnitudes: [[u8; MAX_LANES]; WINDOWS],
+    pub negative: [Mask; WINDOWS],
 }
 
 impl Digits {
@@ -70,7 +70,7 @@ pub fn multiply<F: Field>(point: &Point<F>, digits: &Digits) -> Point<F> {
 }
 
 /// P, 2P, ..., 8P.
-fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
+pub fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
     let once = point.addend();
     let p2 = point.doubled();
     let p3 = p2.plus(&once);
@@ -82,7 +82,7 @@ fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
 
 /// Each lane's multiple. Every entry is read, whatever the digits are.
 #[inline(always)]
-fn read<F: Field>(table: &[Addend<F>; MULTIPLES], magnitudes: &[u8; MAX_LANES]) -> Addend<F> {
+pub fn read<F: Field>(table: &[Addend<F>; MULTIPLES], magnitudes: &[u8; MAX_LANES]) -> Addend<F> {
     let mut found = Addend::identity();
     // Spelt out, because a loop would keep `found` in memory.
     macro_rules! visit {

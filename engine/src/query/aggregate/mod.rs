@@ -1,0 +1,140 @@
+//! The querier's side of `aggregate`.
+
+mod table;
+mod upload;
+
+use psi_core::aggregate::{Amount, Asker, Group, NANOS, Plan};
+use psi_core::secret::Secret;
+use psi_core::{Digest, Result};
+use serde::{Deserialize, Serialize};
+
+pub use self::table::Options;
+use self::table::Table;
+use self::upload::Upload;
+use super::exchange::Padding;
+use super::route::{Ask, Route};
+use super::runs::{Head, Run};
+use super::version::Version;
+use super::{Session, accept, audited};
+use crate::job::Work;
+use crate::parcel::Dictation;
+
+/// A row of the result.
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    pub publisher_group: Option<String>,
+    pub querier_group: Option<String>,
+    pub is_remainder: bool,
+    /// The matches and the sums, unless they were withheld.
+    pub figures: Option<(i64, Vec<Amount>)>,
+    /// Of the noise on the matches, and then on each sum.
+    pub deviations: Vec<f64>,
+}
+
+/// The rows, and the version that they are of.
+pub fn ask(work: &mut Work) -> Result<(Vec<Row>, u64)> {
+    audited(work, |work, session| {
+        let run = Run::of(work, &session.remote)?;
+        if let Some((head, mut saved)) = run.as_ref().map(Run::saved).transpose()?.flatten() {
+            session.begin_repeat(work)?;
+            head.check_input(Table::read(work, &head.description, &mut session.progress)?.digest)?;
+            let rows = saved.next()?.and_then(|json| serde_json::from_slice(&json).ok());
+            return Ok((rows.ok_or_else(|| saved.damaged())?, head.description.version));
+        }
+        let route = Route::open(work, session)?;
+        let description = accept(&route.version().manifest.description, &work.call)?;
+        let table = Table::read(work, &description, &mut session.progress)?;
+        let rows = query(work, session, route, &table)?;
+        let head = Head { description, input: table.digest };
+        run.map_or(Ok(()), |run| {
+            run.save(&head, |piece| piece(&serde_json::to_vec(&rows).unwrap_or_default()))
+        })?;
+        Ok((rows, head.description.version))
+    })
+}
+
+/// Writes a request's messages.
+pub fn request(
+    work: &mut Work,
+    session: &mut Session,
+    version: &Version,
+    blinds: &Secret,
+    link: &mut Dictation,
+) -> Result<Ask> {
+    let table = Table::read(work, &version.manifest.description, &mut session.progress)?;
+    let (asker, keys) = (Asker::new(blinds)?, Padding::total(&work.call, table.keys)?);
+    let (plan, numbers) = plan(&asker, &table, version)?;
+    let padding = Padding::new(blinds, keys - table.keys);
+    let upload =
+        Upload::make(&asker, version, (&table, &numbers), padding, &work.room(), &mut session.progress)?;
+    upload.send(&mut session.entry.meter(link), &mut session.progress)?;
+    Ok(Ask { keys, input: input(&table, version), aggregate: Some(plan) })
+}
+
+fn query(work: &Work, session: &mut Session, route: Route, table: &Table) -> Result<Vec<Row>> {
+    let (asker, keys) = (Asker::new(&route.blinds)?, route.total_keys(&work.call, table.keys)?);
+    let (plan, numbers) = plan(&asker, table, route.version())?;
+    let (route, groups) = (route.fetch_parts(true, session)?, |version: &Version| {
+        version.manifest.description.parameters.groups().to_vec()
+    });
+    let (groups, padding) =
+        (groups(route.version()), Padding::new(&route.blinds, keys.saturating_sub(table.keys)));
+    let make = || {
+        Upload::make(&asker, route.version(), (table, &numbers), padding, &work.room(), &mut session.progress)
+    };
+    let upload = (!route.is_already_sent()).then(make).transpose()?;
+    let ask = Ask { keys, input: input(table, route.version()), aggregate: Some(plan.clone()) };
+    let ((epsilon, cells), _) = route.converse(work, session, ask, |link, progress| {
+        upload.map_or(Ok(()), |upload| upload.send(link, progress))?;
+        upload::receive(link, &plan, groups.len())
+    })?;
+
+    session.progress.stage("decrypting", None);
+    let (cells, mut deviations) =
+        (asker.open(&plan, epsilon, &table.ranges, &cells, &work.cancel)?, plan.deviations(epsilon));
+    deviations[1..]
+        .iter_mut()
+        .zip(&table.units)
+        .for_each(|(deviation, unit)| *deviation *= *unit as f64 / NANOS as f64);
+    let amounts = |sums: Vec<i64>| {
+        sums.into_iter().zip(&table.units).map(|(sum, unit)| Amount(i128::from(sum) * unit)).collect()
+    };
+    let mut ours: Vec<_> = table.groups.iter().zip(numbers).collect();
+    ours.sort();
+    let rows =
+        groups.iter().zip(cells.chunks(ours.len())).flat_map(|(Group(name, _, is_remainder), cells)| {
+            ours.iter().map(|(own_name, number)| Row {
+                publisher_group: name.clone(),
+                querier_group: (*own_name).clone(),
+                is_remainder: *is_remainder,
+                figures: cells[usize::from(*number)].clone().map(|(matches, sums)| (matches, amounts(sums))),
+                deviations: deviations.clone(),
+            })
+        });
+    Ok(rows.collect())
+}
+
+/// Also the number under which the publisher sees each of the table's groups.
+fn plan(asker: &Asker, table: &Table, version: &Version) -> Result<(Plan, Vec<u16>)> {
+    let orders: Vec<_> =
+        table.groups.iter().map(|name| asker.group_order(format!("{name:?}").as_bytes())).collect();
+    let mut sorted = orders.clone();
+    sorted.sort();
+    let in_units = |bounds: &Vec<Amount>| {
+        bounds.iter().zip(&table.units).map(|(bound, unit)| (bound.0 / unit) as u64).collect()
+    };
+    let plan = Plan {
+        manifest: version.digest,
+        groups: table.groups.len() as u16,
+        sums: table.units.len() as u8,
+        bounds: table.options.bounds.as_ref().map(in_units),
+        public_key: asker.public_key(),
+    };
+    plan.check(version.manifest.description.parameters.groups().len(), None)?;
+    Ok((plan, orders.iter().map(|order| sorted.partition_point(|other| other < order) as u16).collect()))
+}
+
+/// A response's cells are those of the version that was asked about, so that counts as input too.
+fn input(table: &Table, version: &Version) -> Digest {
+    Digest::of_all(&[&table.digest.0, &version.digest.0])
+}

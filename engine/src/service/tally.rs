@@ -1,0 +1,175 @@
+//! Answering an aggregate: match the two lists, add up each cell, and release what the gate lets out.
+
+use std::time::{Duration, Instant};
+
+use psi_connectors::Link;
+use psi_core::aggregate::{Gate, Group, HASH_BYTES, Plan, Totals, short_hash};
+use psi_core::protocol::ELEMENT_BYTES;
+use psi_core::{Result, ensure};
+
+use super::evaluate::Evaluation;
+use crate::spill::{Room, Sorted, Sorter, field};
+
+const OURS: u8 = 0;
+const THEIRS: u8 = 1;
+
+const KEYS_AT_ONCE: usize = 4096;
+const CELLS_PER_MESSAGE: usize = 512;
+const SIGN_OF_LIFE: Duration = Duration::from_millis(250);
+
+pub struct Tally<'a> {
+    pub plan: &'a Plan,
+    pub groups: Vec<Group>,
+    pub gate: Gate,
+    pub epsilon: Option<u64>,
+}
+
+impl Tally<'_> {
+    /// Sends every message but the last, and returns that. `learned` gets the exact counts before any leaves.
+    pub fn run(
+        mut self,
+        mut evaluation: Evaluation,
+        link: &mut dyn Link,
+        room: &Room,
+        learned: &mut Option<String>,
+    ) -> Result<Vec<u8>> {
+        link.send(&[])?;
+        let mut hashes = Sorter::new(room);
+        self.receive_ours(&mut evaluation, link, &mut hashes)?;
+        self.receive_theirs(&mut evaluation, link, &mut hashes)?;
+
+        // The querier's timeout must not run out while we add.
+        let mut last = Instant::now();
+        let mut working = || {
+            evaluation.progress.advance(0)?;
+            if last.elapsed() >= SIGN_OF_LIFE {
+                last = Instant::now();
+                link.send(&[])?;
+            }
+            Ok(())
+        };
+        let by_cell = self.assign(hashes.finish()?, room, &mut working)?;
+        let cells = self.add_up(&by_cell, evaluation.pool, &mut working)?;
+        *learned = Some(self.describe(&cells));
+
+        let mut message = self.epsilon.unwrap_or(0).to_be_bytes().to_vec();
+        for cells in cells.chunks(CELLS_PER_MESSAGE) {
+            link.send(&std::mem::take(&mut message))?;
+            for cell in cells.iter().map(|totals| self.gate.release(totals)) {
+                message.push(u8::from(!cell.is_empty()));
+                message.extend(cell);
+                evaluation.progress.advance(0)?;
+            }
+        }
+        Ok(message)
+    }
+
+    /// Our own keys under both masks, group after group.
+    fn receive_ours(
+        &self,
+        evaluation: &mut Evaluation,
+        link: &mut dyn Link,
+        hashes: &mut Sorter,
+    ) -> Result<()> {
+        let mut numbers = self
+            .groups
+            .iter()
+            .zip(0u16..)
+            .flat_map(|(group, number)| (0..group.1).map(move |_| number))
+            .peekable();
+        while numbers.peek().is_some() {
+            for hash in evaluation.receive(link)?.chunks(HASH_BYTES) {
+                let number = numbers.next().filter(|_| hash.len() == HASH_BYTES);
+                ensure!(
+                    number.is_some(),
+                    Malformed,
+                    "the query does not return our keys as they were published"
+                );
+                hashes.push(&[hash, &[OURS], &number.unwrap_or(0).to_be_bytes()])?;
+            }
+            evaluation.progress.advance(0)?;
+        }
+        Ok(())
+    }
+
+    fn receive_theirs(
+        &self,
+        evaluation: &mut Evaluation,
+        link: &mut dyn Link,
+        hashes: &mut Sorter,
+    ) -> Result<()> {
+        while evaluation.permit.keys_left() > 0 {
+            let (message, size) = (evaluation.receive(link)?, self.plan.entry_bytes());
+            let known = |entry: &[u8]| {
+                entry.len() == size && u16::from_be_bytes(field(entry, ELEMENT_BYTES)) < self.plan.groups
+            };
+            ensure!(message.chunks(size).all(known), Malformed, "an entry of the query is not well formed");
+            let points =
+                message.chunks(size).map(|entry| &entry[..ELEMENT_BYTES]).collect::<Vec<_>>().concat();
+            for (point, entry) in
+                evaluation.evaluate(&points)?.chunks(ELEMENT_BYTES).zip(message.chunks(size))
+            {
+                hashes.push(&[&short_hash(point), &[THEIRS], &entry[ELEMENT_BYTES..]])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each of their entries' ciphertexts after its cell's number. Those that match nothing get a cell past
+    /// the last, and are checked and added like the rest, so that neither an error nor the time tells them apart.
+    fn assign(&self, hashes: Sorted, room: &Room, working: &mut dyn FnMut() -> Result<()>) -> Result<Sorted> {
+        let (mut records, mut by_cell, mut last) = (hashes.cursor(), Sorter::new(room), None);
+        for position in 0u32.. {
+            let Some(record) = records.next()? else { break };
+            let (hash, side) = (field::<HASH_BYTES>(record, 0), record[HASH_BYTES]);
+            let group = usize::from(u16::from_be_bytes(field(record, HASH_BYTES + 1)));
+            let same = last.replace((hash, side, group)).filter(|(before, ..)| *before == hash);
+            ensure!(same.is_none_or(|(_, before, _)| before != side), Malformed, "the query repeats a point");
+            if side == THEIRS {
+                let cell = same
+                    .map_or(self.plan.cells(self.groups.len()), |(.., ours)| self.plan.cells(ours) + group);
+                by_cell.push(&[&(cell as u32).to_be_bytes(), &record[HASH_BYTES + 3..]])?;
+            }
+            if position.is_multiple_of(KEYS_AT_ONCE as u32) {
+                working()?;
+            }
+        }
+        by_cell.finish()
+    }
+
+    fn add_up(
+        &self,
+        by_cell: &Sorted,
+        pool: Option<&rayon::ThreadPool>,
+        working: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<Vec<Totals>> {
+        let (mut cells, mut records) =
+            (vec![Totals::new(self.plan); self.plan.cells(self.groups.len()) + 1], by_cell.cursor());
+        while let Some(cell) = records.seek(|_| true)?.map(|record| field::<4>(record, 0)) {
+            let (mut keys, mut ciphertexts) = (0, Vec::new());
+            records.seek(|record| {
+                let more = record[..4] == cell && keys < KEYS_AT_ONCE;
+                keys += usize::from(more);
+                ciphertexts.extend_from_slice(if more { &record[4..] } else { &[] });
+                !more
+            })?;
+            super::evaluate::within(pool, || {
+                cells[u32::from_be_bytes(cell) as usize].add(keys, &ciphertexts)
+            })?;
+            working()?;
+        }
+        cells.pop();
+        Ok(cells)
+    }
+
+    /// JSON for the audit: each of our groups with its matches in each of the querier's numbered groups.
+    fn describe(&self, cells: &[Totals]) -> String {
+        let rows = self.groups.iter().zip(cells.chunks(self.plan.groups.into())).map(
+            |(Group(name, _, is_remainder), row)| {
+                let matches: Vec<_> = row.iter().map(|totals| totals.count).collect();
+                serde_json::json!({ "group": name, "is_remainder": is_remainder, "matches": matches })
+            },
+        );
+        serde_json::Value::from_iter(rows).to_string()
+    }
+}
