@@ -213,3 +213,10 @@ def test_both_sides_spill(duckdb_pair):
         ("0", None, 10_000, [sum(range(100_002, 120_001, 2))]),
         ("1", None, 10_000, [sum(range(100_001, 120_000, 2))]),
     ]
+
+
+def test_a_replacement_cannot_drop_a_grants_noise(pair):
+    publish(pair, series("1", 5), {"epsilon": 1})
+    with fails("call", "revoke it first"):
+        pair.publish(series("1", 5), key="k", kind="exact", replace=True)
+    publish(pair, series("1", 6), replace=True)

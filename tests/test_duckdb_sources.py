@@ -65,3 +65,11 @@ def test_a_csv_file_keeps_leading_zeros(duckdb_pair, tmp_path):
     pair.publish("SELECT unnest(['007', '42']) AS email", "ids", kind="exact")
     assert pair.join(str(path), "ids") == [("007",)]
     assert pair.join(f"FROM read_csv({literal(path)}, all_varchar = true)", "ids") == [("007",)]
+
+
+def test_a_csv_header_in_another_case(duckdb_pair, tmp_path):
+    (tmp_path / "Leads.CSV").write_text("Id;EMAIL\n007;user1@example.com\n008;x@example.com\n")
+    row = duckdb_pair.querier.call(
+        "match", "bigco.customers", tmp_path / "Leads.CSV", key="email", id="id"
+    )
+    assert row["id"] == "007"

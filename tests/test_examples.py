@@ -46,8 +46,10 @@ def test_the_conversion_report_is_that_of_plain_sql():
     report = plain.execute("""
         SELECT campaign, count(*) - count(amount), sum(price - coalesce(amount, 0)),
             count(DISTINCT (email, bought_at::date)) < 50
-        FROM (SELECT *, (SELECT arg_max(campaign, seen_at) FROM impressions i WHERE i.email = o.email
-                         AND bought_at::date - seen_at::date BETWEEN 1 AND 7) AS campaign FROM orders o)
+        FROM (SELECT *, (
+            SELECT arg_max(campaign, seen_at) FROM impressions i
+            WHERE i.email = o.email AND bought_at::date - seen_at::date BETWEEN 1 AND 7
+        ) AS campaign FROM orders o)
         LEFT JOIN refunds USING (order_id) WHERE campaign IS NOT NULL GROUP BY ALL ORDER BY ALL
     """).fetchall()
     released = [(row[0], None, None, True) if row[3] else row for row in report]

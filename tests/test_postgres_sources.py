@@ -121,3 +121,25 @@ def test_errors_have_sqlstates_and_can_be_caught(postgres_pair):
         assert error.value.sqlstate == sqlstate
         caught = f"EXCEPTION WHEN SQLSTATE '{sqlstate}' THEN PERFORM psi.identity()"
         querier.sql(f"DO $$BEGIN PERFORM FROM ({sql}) t; {caught}; END$$")
+
+
+def test_no_shared_value_fails_a_query(start):
+    pair = Pair(start("bigco"), start("acme", PostgresParty, encoding="LATIN1"))
+    rows = "(1, 'é', '1'), (2, '東', '1'), (3, 'a' || chr(0), '1'), (4, 'x', '1e999999')"
+    source = f"SELECT k, t, j::json AS j FROM (VALUES {rows}) v(k, t, j)"
+    pair.publish(source, key="k", kind="exact", share="t, j")
+    match = "psi.match('bigco.customers', 'SELECT generate_series(1, 4) AS k', key := 'k')"
+    found = pair.querier.sql(f"SELECT coalesce(shared->>'t', shared #>> '{{}}') FROM {match}")
+    assert found == [("é",), (r"\u{6771}",), (r"a\u{0}",), ('{"t":"x","j":1e999999}',)]
+
+
+def test_a_standby_can_query_but_not_serve(postgres_pair):
+    querier = postgres_pair.querier
+    querier.close()
+    (querier.data / "standby.signal").touch()
+    querier.config["log_min_messages"] = "error"
+    querier.open()
+    assert querier.value("SELECT pg_is_in_recovery()")
+    assert len(postgres_pair.join()) == 100
+    with fails("call", "standby"):
+        querier.call("serve", "127.0.0.1:0")

@@ -15,7 +15,7 @@ VALUES = {
     "domain": "'https://www.Shop' || n || '.co.uk/about?x=1'",
     "company_domain": "'sales@eu.Company' || n || '.com'",
     "name": "'Zoë O''Müller-' || translate(n::text, '0123456789', 'abcdefghij')",
-    "postal": "format('{:05d}-1234', n % 100000)",
+    "postal": "format('{:05d}-1234', 1 + n % 99999)",
     "date": "strftime(DATE '1200-01-01' + n::int % 300000, '%m/%d/%Y')",
     "uuid": "'{' || upper(md5(n::text)::uuid::text) || '}'",
 }

@@ -55,9 +55,9 @@ def querying(workload: Workload) -> list[Row]:
     rows.append(Row("The same, memory", "MiB", max(memory) / MIB, "1 GiB", 1024))
 
     for name, limit in ("cuckoo", 48), ("golomb", 33):
-        size = publish(pair, keys, filter=name, fpr=PAPER_FPR).bytes / 1e6
+        megabytes = publish(pair, keys, filter=name, fpr=PAPER_FPR).bytes / 1e6
         work = f"`{name}`, {keys:,} keys at {PAPER_FPR}"
-        rows.append(Row(work, "MB", size, f"{limit} MB for 2^24", limit * keys / (1 << 24)))
+        rows.append(Row(work, "MB", megabytes, f"{limit} MB for 2^24", limit * keys / (1 << 24)))
     return rows
 
 

@@ -203,7 +203,7 @@ impl Parameters {
             .flat_map(names)
     }
 
-    /// Whether what it reveals goes with the rest.
+    /// Whether the parameters go with one another.
     fn is_coherent(&self) -> bool {
         let records = self
             .records
@@ -211,7 +211,9 @@ impl Parameters {
         let points = self.points.as_ref().map_or(self.reveal != Reveal::Aggregate, |points| {
             self.reveal == Reveal::Aggregate && points.is_possible(self.keys)
         });
-        records
+        let roomy = self.layout.capacity / 4 > self.keys;
+        !roomy
+            && records
             && points
             && (self.reveal == Reveal::Matches || (self.records.is_none() && self.public_key.is_none()))
     }

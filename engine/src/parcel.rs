@@ -53,6 +53,8 @@ impl Parcel {
                 BadData,
                 "the blobs are of several {what}s; give one"
             );
+            // A blob outside the count would be answered without being part of the digest that makes a repeat free.
+            ensure!(index < own.parts, Malformed, "blob {name} is not among those that its {what} announces");
             messages.push(&[&index.to_be_bytes(), &message])
         })?;
         let envelope: Envelope =

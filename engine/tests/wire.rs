@@ -6,6 +6,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use psi_connectors::{Identity, Keypair};
+use psi_core::envelope::{Direction, Envelope};
+use psi_core::manifest::Manifest;
 use psi_engine::{Cause, Digest, Result, Server, Url};
 use sha2::{Digest as _, Sha512};
 use support::{Kind, Party, Relay, Tamper, patience};
@@ -14,7 +16,7 @@ struct Scene {
     querier: Party,
     relay: Arc<Relay>,
     _servers: [Server; 2],
-    _publisher: Party,
+    publisher: Party,
 }
 
 fn emails(numbers: std::ops::Range<u32>) -> Vec<String> {
@@ -43,7 +45,7 @@ impl Scene {
         let front = Server::start(&anywhere, relay.clone(), patience()).unwrap();
         let (both, url) = (format!("{middle}, {}", publisher.identity()), front.url().to_string());
         querier.call("add_partner", &[("name", "p"), ("identity", &both), ("url", &url)], &[]).unwrap();
-        Self { querier, relay, _servers: [front, real], _publisher: publisher }
+        Self { querier, relay, _servers: [front, real], publisher }
     }
 
     fn count(&self, tamper: Tamper) -> Result<String> {
@@ -223,4 +225,33 @@ fn a_faulty_aggregate_is_refused() {
         assert!(error.message().contains(expected), "{error} lacks {expected}");
     }
     assert!(scene.aggregate(|_, _| ()).is_ok());
+}
+
+#[test]
+fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
+    let scene = Scene::new("matches");
+    scene.count(|_, _| ()).unwrap();
+    let manifest =
+        psi_connectors::verify(scene.seen(Kind::Manifest).into(), &[scene.relay.upstream.1]).unwrap();
+    let (epoch, points) = (Manifest::decode(manifest).unwrap().description.epoch, scene.seen(Kind::Request));
+    let respond = |parts, second: usize| {
+        let (query_id, dataset, epoch) = ("00".into(), "d".into(), epoch.clone());
+        let envelope = Envelope {
+            direction: Direction::Request,
+            query_id,
+            dataset,
+            epoch,
+            keys: 2,
+            aggregate: None,
+            parts,
+        };
+        let blob = |index, point: usize| {
+            scene.relay.keypair.sign(&envelope.wrap(index, &points[32 * point..][..32]).unwrap()).unwrap()
+        };
+        let rows = [blob(0, 0), blob(1, second)].map(|blob| format!("part,{}", hex::encode(blob)));
+        scene.publisher.call("respond", &[("partner", "q"), ("source", "t")], &rows)
+    };
+    (0..2).for_each(|parts| assert!(respond(parts, 1).unwrap_err().message().contains("not among those")));
+    [1, 1, 2].into_iter().for_each(|second| drop(respond(2, second).unwrap()));
+    assert_eq!(scene.publisher.call("grants", &[], &[]).unwrap()[9], "204");
 }

@@ -86,7 +86,7 @@ class Party(ABC):
         """The database's processes."""
 
     def memory_bytes(self) -> int:
-        """Resident memory that is neither shared nor a file's, of the database and the extension."""
+        """Resident memory that is neither shared nor a file's, the extension's included."""
         total = 0
         for pid in self.pids():
             with suppress(OSError):

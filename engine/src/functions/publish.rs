@@ -1,11 +1,13 @@
 //! `publish`, `refresh` and `rotate`: each makes a version, and switches the dataset's pointer last.
 
+use psi_core::policy::Terms;
+use psi_core::protocol::Reveal;
 use psi_core::{Result, ensure};
 
 use super::datasets::{forget_grants, lock, sweep};
 use crate::build::{Build, Recipe, Resume, Sequel};
 use crate::job::Work;
-use crate::records::{Changes, Dataset};
+use crate::records::{Changes, Dataset, grant_parties};
 use crate::values::Cell;
 use crate::{Call, Database, Input};
 
@@ -34,6 +36,9 @@ pub fn publish(work: &mut Work) -> Result<()> {
         AlreadyExists,
         "dataset '{name}' already exists; use psi.refresh, or pass replace := true to publish it anew and keep its grants"
     );
+    if old.is_some() && recipe.reveal != Reveal::Aggregate {
+        check_grants(&work.db, &name)?;
+    }
     switch(work, Build { name: &name, recipe, old: old.as_ref(), sequel: None })
 }
 
@@ -43,6 +48,19 @@ pub fn refresh(work: &mut Work) -> Result<()> {
 
 pub fn rotate(work: &mut Work) -> Result<()> {
     sequel(work, false)
+}
+
+/// Grants outlive a replacement, and only an aggregate can keep to their noise and thresholds.
+fn check_grants(db: &Database, name: &str) -> Result<()> {
+    db.list::<Terms>()?.iter().try_for_each(|(key, terms)| {
+        let (dataset, partner) = grant_parties(key);
+        ensure!(
+            dataset != name || terms.epsilon.or(terms.min_count.filter(|count| *count > 0)).is_none(),
+            NotReady,
+            "the grant to '{partner}' has epsilon or min_count, which need reveal := 'aggregate'; pass that, or revoke it first"
+        );
+        Ok(())
+    })
 }
 
 fn sequel(work: &mut Work, same_secret: bool) -> Result<()> {

@@ -69,6 +69,7 @@ pub fn import(work: &mut Work, partner: &str, signers: &[Identity]) -> Result<De
     let base = db.get::<Import>(&remote)?.and_then(|import| Base::on(&shelf, import.manifest));
     let version = Version { manifest, digest: Digest::of(&blob), shelf: Box::new(shelf) };
     let taken = take_in(work, &version, &blobs, base.as_ref(), signers).and_then(|()| {
+        version.check_filter(|| work.cancel.check())?;
         version.shelf.put(version.digest, &blob)?;
         db.update(&remote, |_| Ok(Import { manifest: version.digest }))
     });

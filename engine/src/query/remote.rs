@@ -67,15 +67,15 @@ impl Remote {
     /// Pins the version that is on offer now.
     pub fn open(mut connection: Connection, work: &Work, dataset: &str, entry: &mut Entry) -> Result<Self> {
         let (offer, partner) = (connection.offers(entry)?.pop(), connection.partner.clone());
-        let digest = offer
-            .ok_or_else(|| error!(Malformed, "partner '{partner}' sent neither offer nor refusal"))?
-            .manifest;
+        let offer =
+            offer.ok_or_else(|| error!(Malformed, "partner '{partner}' sent neither offer nor refusal"))?;
+        let digest = offer.manifest;
         let cache = Cache::open(&work.db.settings.home, &format!("{partner}.{dataset}"))?;
         let manifest = connection.manifest(&cache, digest, entry).map_err(blame(&partner))?;
         ensure!(
-            manifest.description.dataset == dataset,
+            manifest.description.dataset == dataset && manifest.description.parameters.keys == offer.keys,
             Malformed,
-            "partner '{partner}' sent the filter of another dataset"
+            "partner '{partner}' sent another filter than it offered"
         );
         Ok(Self { version: Version { manifest, digest, shelf: Box::new(cache.clone()) }, connection, cache })
     }
@@ -102,6 +102,7 @@ impl Remote {
         }
         self.fetch(wanted, None, entry, progress)?;
         if latest != Some(self.version.digest) {
+            self.version.check_filter(|| progress.advance(0)).map_err(blame(&self.connection.partner))?;
             self.cache.put(LATEST, &self.version.digest.0)?;
             self.cache.retain(self.version.digests().into_iter().chain([LATEST]))?;
         }

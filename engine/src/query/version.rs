@@ -48,7 +48,7 @@ impl Version {
         base: Option<&Base>,
         signers: &[Identity],
     ) -> Result<()> {
-        let (part, parameters) = (&self.manifest.parts[index], &self.manifest.description.parameters);
+        let part = &self.manifest.parts[index];
         let payload = if delta::is_delta(&blob) {
             let name = &part.name;
             let blob = verify(blob, signers)
@@ -66,10 +66,16 @@ impl Version {
         } else {
             part.decode(blob)?
         };
-        if parameters.entry_bytes(index).is_none() {
-            filter::named(&parameters.filter)?.check(&parameters.layout, &payload)?;
-        }
         self.shelf.put(part.content, &payload)
+    }
+
+    /// Comes before a version's first use. A part that was held already may have come in another role.
+    pub fn check_filter(&self, mut go_on: impl FnMut() -> Result<()>) -> Result<()> {
+        let parameters = &self.manifest.description.parameters;
+        (0..parameters.filter_parts()).try_for_each(|index| {
+            filter::named(&parameters.filter)?.check(&parameters.layout, &self.part(index)?)?;
+            go_on()
+        })
     }
 
     /// What a shelf must keep of it.

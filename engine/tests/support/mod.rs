@@ -47,7 +47,8 @@ impl Party {
         }
     }
 
-    /// The cells of a call's result. Each of `values` is a row of its source, with commas between cells.
+    /// The cells of a call's result. Each of `values` is a row of its source, with commas between cells
+    /// and blobs in hex.
     pub fn call(&self, function: &str, arguments: &[(&str, &str)], values: &[String]) -> Result<Vec<String>> {
         let parameters = Call::new(function, Vec::new())?.function().parameters.iter();
         let given =
@@ -55,11 +56,21 @@ impl Party {
         let call = Call::new(function, given.collect())?;
         let inputs = call.plan(&self.db())?;
         let mut batch = inputs.first().map(|input| {
-            let mut columns: Vec<_> = input.columns.iter().map(|_| (Type::Text, Values::default())).collect();
-            for (at, (_, column)) in columns.iter_mut().enumerate() {
-                values.iter().for_each(|value| column.push(value.split(',').nth(at).map(str::as_bytes)));
+            let column = |at: usize, name: &str| {
+                let mut column = Values::default();
+                for cell in values.iter().map(|value| value.split(',').nth(at).unwrap_or_default()) {
+                    column.push(Some(&if name == "blob" { hex::decode(cell).unwrap() } else { cell.into() }));
+                }
+                (if name == "blob" { Type::Bytes } else { Type::Text }, column)
+            };
+            Batch {
+                columns: input
+                    .columns
+                    .iter()
+                    .enumerate()
+                    .map(|(at, wanted)| column(at, &wanted.name))
+                    .collect(),
             }
-            Batch { columns }
         });
         let (mut job, mut cells) = (Job::start(call, inputs, self.db(), Arc::new(NoListener))?, Vec::new());
         loop {

@@ -1,11 +1,14 @@
 //! Rows in a tuple store, which goes to disk past `work_mem`.
 
+use std::ffi::CStr;
+use std::panic::AssertUnwindSafe;
+
 use pgrx::pg_sys::{self, Datum, Oid};
-use pgrx::{IntoDatum, PgMemoryContexts};
+use pgrx::{IntoDatum, PgMemoryContexts, PgSqlErrorCode, PgTryBuilder};
 use psi_engine::Values;
 use psi_engine::catalog::{Columns, SqlType};
 
-use super::text::{to_server, to_server_or_escaped};
+use super::text::{for_message, to_server, to_server_or_escaped};
 use super::value::Value;
 
 pub struct Rows {
@@ -105,13 +108,52 @@ impl Reader {
 
     fn read(&mut self, cell: &[u8], ty: SqlType) -> Option<Datum> {
         let text = match ty {
+            SqlType::Json => return self.read_json(&String::from_utf8_lossy(cell)),
             SqlType::Blob => return cell.into_datum().filter(|_| self.ty == pg_sys::BYTEAOID),
             SqlType::Text => to_server_or_escaped(cell),
             _ => to_server(cell),
         };
-        // SAFETY: an input function only reads its C string.
-        Some(unsafe {
-            pg_sys::InputFunctionCall(&mut self.function, text.as_ptr().cast_mut(), self.parameter, -1)
-        })
+        Some(self.input(&text))
     }
+
+    /// A partner's value must never fail the query: that would tell the partner that its key matched.
+    /// What `jsonb` or the encoding cannot hold is escaped, or failing that the whole becomes a string.
+    fn read_json(&mut self, json: &str) -> Option<Datum> {
+        let escaped = || {
+            json.split_inclusive(|_| true)
+                .map(|c| for_message(c).replace("\\u{", "\\\\u{"))
+                .collect::<String>()
+        };
+        let mut attempt = |json: &str| unless_refused(|| self.input(&to_server(json.as_bytes())));
+        attempt(json)
+            .or_else(|| attempt(&escaped().replace("\\u0000", "\\\\u{0}")))
+            .or_else(|| attempt(&serde_json::Value::from(for_message(json)).to_string()))
+    }
+
+    fn input(&mut self, text: &CStr) -> Datum {
+        // SAFETY: an input function only reads its C string.
+        unsafe { pg_sys::InputFunctionCall(&mut self.function, text.as_ptr().cast_mut(), self.parameter, -1) }
+    }
+}
+
+/// Reading a value holds no resource, so its failure needs no subtransaction.
+fn unless_refused(read: impl FnOnce() -> Datum) -> Option<Datum> {
+    use PgSqlErrorCode::*;
+    let refusals = [
+        ERRCODE_UNTRANSLATABLE_CHARACTER,
+        ERRCODE_CHARACTER_NOT_IN_REPERTOIRE,
+        ERRCODE_INVALID_TEXT_REPRESENTATION,
+        ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE,
+        ERRCODE_STATEMENT_TOO_COMPLEX,
+        ERRCODE_FEATURE_NOT_SUPPORTED,
+        ERRCODE_SYNTAX_ERROR,
+    ];
+    // SAFETY: only the main thread uses it, and it outlives the attempt.
+    let context = unsafe { pg_sys::CurrentMemoryContext };
+    let attempt = PgTryBuilder::new(AssertUnwindSafe(|| Some(read())));
+    let datum =
+        refusals.into_iter().fold(attempt, |attempt, code| attempt.catch_when(code, |_| None)).execute();
+    // SAFETY: as above.
+    unsafe { pg_sys::CurrentMemoryContext = context };
+    datum
 }

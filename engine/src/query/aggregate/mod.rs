@@ -3,6 +3,8 @@
 mod table;
 mod upload;
 
+use std::time::Duration;
+
 use psi_core::aggregate::{Amount, Asker, Group, NANOS, Plan};
 use psi_core::secret::Secret;
 use psi_core::{Digest, Result};
@@ -18,6 +20,9 @@ use super::version::Version;
 use super::{Session, accept, audited};
 use crate::job::Work;
 use crate::parcel::Dictation;
+
+/// How slowly a publisher may add up before we give up on it.
+const SLOWEST_KEYS_A_SECOND: u64 = 1000;
 
 /// A row of the result.
 #[derive(Serialize, Deserialize)]
@@ -84,9 +89,11 @@ fn query(work: &Work, session: &mut Session, route: Route, table: &Table) -> Res
     };
     let upload = (!route.is_already_sent()).then(make).transpose()?;
     let ask = Ask { keys, input: input(table, route.version()), aggregate: Some(plan.clone()) };
+    let all_keys = groups.iter().fold(keys, |keys, group| keys.saturating_add(group.1));
+    let patience = Duration::from_secs(all_keys / SLOWEST_KEYS_A_SECOND) + 10 * work.db.settings.timeout;
     let ((epsilon, cells), _) = route.converse(work, session, ask, |link, progress| {
         upload.map_or(Ok(()), |upload| upload.send(link, progress))?;
-        upload::receive(link, &plan, groups.len())
+        upload::receive(link, &plan, groups.len(), patience)
     })?;
 
     session.progress.stage("decrypting", None);

@@ -1,5 +1,7 @@
 //! What an aggregate sends, and what it gets back.
 
+use std::time::{Duration, Instant};
+
 use psi_connectors::Link;
 use psi_core::aggregate::{Asker, HASH_BYTES, Plan, Points};
 use psi_core::{Result, ensure, error};
@@ -61,13 +63,20 @@ pub fn receive(
     link: &mut dyn Link,
     plan: &Plan,
     publisher_groups: usize,
+    patience: Duration,
 ) -> Result<(Option<u64>, Vec<Vec<u8>>)> {
     let malformed = || error!(Malformed, "the partner's answer is not the cells that were asked for");
-    // An empty message only says that the publisher is still at work.
-    let mut next = || {
-        std::iter::repeat_with(|| link.receive())
-            .find(|message| !matches!(message, Ok(m) if m.is_empty()))
-            .ok_or_else(malformed)?
+    let started = Instant::now();
+    let mut next = || loop {
+        ensure!(
+            started.elapsed() <= patience,
+            Timeout,
+            "timed out: the answer takes far longer than its keys explain"
+        );
+        // An empty message only says that the publisher is still at work.
+        if let Some(message) = Some(link.receive()?).filter(|message| !message.is_empty()) {
+            return Ok(message);
+        }
     };
     let epsilon = Some(u64::from_be_bytes(next()?[..].try_into().map_err(|_| malformed())?))
         .filter(|epsilon| *epsilon > 0);
