@@ -130,7 +130,7 @@ impl Call {
     pub(crate) fn moment(&self, parameter: &str) -> Result<Option<i64>> {
         self.parsed(parameter, "a time such as '2030-01-31 12:00:00+00'", |text| {
             let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-            Some(text.parse().ok().or_else(civil)?).map(jiff::Timestamp::as_microsecond)
+            text.parse().ok().or_else(civil).map(jiff::Timestamp::as_microsecond)
         })
     }
 

@@ -21,7 +21,6 @@ pub struct Route {
     way: Way,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a call has one")]
 enum Way {
     Online(Remote),
     Files { version: Version, response: Parcel, requested: Ask },
