@@ -20,10 +20,8 @@ impl Rows {
     /// An empty store for rows of the same type, which lasts no longer than the call.
     pub fn like(other: &Rows) -> Self {
         // SAFETY: it only allocates.
-        Self {
-            store: unsafe { pg_sys::tuplestore_begin_heap(false, false, pg_sys::work_mem) },
-            columns: other.columns,
-        }
+        let store = unsafe { pg_sys::tuplestore_begin_heap(false, false, pg_sys::work_mem) };
+        Self { store, columns: other.columns }
     }
 
     /// Adds the engine's rows. SQL declared by an earlier release gets only the columns that it knows.
