@@ -4,7 +4,10 @@ CARGO_TARGET_DIR ?= target
 
 LIBRARY := $(CARGO_TARGET_DIR)/release/libduckdb_psi.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 EXTENSION := build/psi.duckdb_extension
-PG_SCRIPT := pg_psi/sql/pg_psi--0.1.0.sql
+# Scripts of released versions never change. These two are written by `make format`.
+PG_SCRIPT := pg_psi/sql/pg_psi--0.2.0.sql
+PG_UPGRADE := pg_psi/sql/pg_psi--0.1.0--0.2.0.sql
+PG_RELEASED := pg_psi/sql/pg_psi--0.1.0.sql
 BIN := .venv/bin
 REQUIREMENTS := scripts/requirements
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -r
@@ -61,6 +64,7 @@ test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed
 
 lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql | diff $(PG_SCRIPT) -
+	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) | diff $(PG_UPGRADE) -
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --release --locked $(WITH_PG) --all-targets -- --deny warnings
 	$(BIN)/ruff check
@@ -69,6 +73,7 @@ lint: build-all .venv/test.installed
 
 format: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql > $(PG_SCRIPT)
+	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) > $(PG_UPGRADE)
 	$(CARGO) fmt --all
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
@@ -81,7 +86,7 @@ bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-
 
 # Warehouse scale: some 20 minutes, and 15 GB of disk.
 bench-large:
-	@$(MAKE) --no-print-directory bench ONLY=large-publish,large-query PEERS=no
+	@$(MAKE) --no-print-directory bench ONLY=large PEERS=no
 
 clean:
 	$(CARGO) clean

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import report
 from bench.measure import BenchError
-from bench.sections import LARGE, SECTIONS
+from bench.sections import SECTIONS, TABLES
 from bench.workload import Workload
 from tests.harness import SqlError
 
@@ -22,23 +22,25 @@ def main() -> None:
         ):
             for name in args.only:
                 print(f"measuring {name}", file=sys.stderr, flush=True)
-                run.rows += (SECTIONS | LARGE)[name](workload)
-            run.samples = workload.samples
+                run.rows[name] = SECTIONS[name](workload)
+            run.samples, run.plots = workload.samples, workload.plots
     except (BenchError, SqlError) as error:
         sys.exit(f"bench: {error}")
 
-    print(f"\n{run.markdown()}\n\nEvery sample is in {run.save()}")
+    print(f"\n{run.markdown(args.only)}\n\nEvery sample is in {run.save()}")
     if args.write_docs:
-        run.write_docs("large results" if set(args.only) == set(LARGE) else "results")
+        for marker, sections in TABLES.items():
+            if set(sections) <= set(args.only):
+                run.write_docs(marker, list(sections))
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument(
         "--only",
-        type=lambda text: text.split(","),
-        default=list(SECTIONS),
-        help=f"some of {','.join(SECTIONS | LARGE)}",
+        type=lambda text: [name for word in text.split(",") for name in TABLES.get(word, [word])],
+        default=[name for name in SECTIONS if name not in TABLES["large"]],
+        help=f"some of {','.join([*TABLES, *SECTIONS])}",
     )
     parser.add_argument("--no-peers", action="store_true", help="measure only the extension")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies every set's size")
@@ -46,13 +48,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--write-docs", action="store_true", help="rewrite docs/benchmarks.md")
     args = parser.parse_args()
 
-    if unknown := [name for name in args.only if name not in SECTIONS | LARGE]:
-        parser.error(f"no section {unknown[0]}; there are {', '.join(SECTIONS | LARGE)}")
+    if unknown := [name for name in args.only if name not in SECTIONS]:
+        parser.error(f"no section {unknown[0]}; there are {', '.join(SECTIONS)}")
     if args.scale <= 0 or args.runs < 1:
         parser.error("the scale and the number of runs must be positive")
-    whole = set(args.only) == set(LARGE) or (set(args.only) == set(SECTIONS) and not args.no_peers)
-    if args.write_docs and (args.scale != 1 or not whole):
-        parser.error("the docs take only a whole run: every section, with the peers, at scale 1")
+    tables = [set(sections) for sections in TABLES.values() if set(sections) & set(args.only)]
+    whole = all(table <= set(args.only) for table in tables)
+    peerless = args.no_peers and tables != [set(TABLES["large"])]
+    if args.write_docs and (args.scale != 1 or peerless or not whole):
+        parser.error("the docs take only whole tables, with the peers, at scale 1")
     return args
 
 

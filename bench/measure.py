@@ -1,9 +1,11 @@
 """What a measurement is, and how one is held against its target."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.harness import Party
 
@@ -17,6 +19,8 @@ class Sample:
     cpu_seconds: float = 0.0
     wall_seconds: float = 0.0
     bytes: int = 0
+    # The sum of the peaks of both parties' resident memory.
+    peak_bytes: int = 0
 
 
 @dataclass
@@ -42,6 +46,10 @@ class Row:
         return "met" if self.ratio <= 1 else "missed"
 
 
+def reported(work: str, unit: str, figure: float) -> Row:
+    return Row(work, unit, figure, "none", None, "reported")
+
+
 def against_peer(work: str, ours: Sample, share: int, peer: str, theirs: Sample | None) -> Row:
     """Our CPU time may be one `share`th of the peer's."""
     target = f"1/{share} of {peer}" if share > 1 else peer
@@ -59,6 +67,11 @@ def timed(*parties: Party) -> Iterator[Sample]:
     yield sample
     sample.wall_seconds = time.perf_counter() - wall
     sample.cpu_seconds = sum(party.cpu_seconds() for party in parties) - cpu
+
+
+def peak_bytes(pid: int) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
 
 def cheapest(samples: list[Sample]) -> Sample:

@@ -13,7 +13,19 @@ from tests.harness import ROOT
 
 FORMAT_VERSION = 1
 DOCS = ROOT / "docs" / "benchmarks.md"
-FEATURES = ["avx2", "bmi2", "adx", "sha_ni", "avx512f", "avx512vl", "avx512ifma"]
+FEATURES = [
+    "avx2",
+    "bmi2",
+    "adx",
+    "sha_ni",
+    "aes",
+    "vaes",
+    "pclmulqdq",
+    "vpclmulqdq",
+    "avx512f",
+    "avx512vl",
+    "avx512ifma",
+]
 
 
 @dataclass
@@ -25,7 +37,9 @@ class Run:
     load_before: float
     scale: float
     runs: int
-    rows: list[Row] = field(default_factory=list)
+    # By section.
+    rows: dict[str, list[Row]] = field(default_factory=dict)
+    plots: dict[str, str] = field(default_factory=dict)
     samples: dict[str, list[Sample]] = field(default_factory=dict)
 
     @classmethod
@@ -41,9 +55,9 @@ class Run:
             runs=runs,
         )
 
-    def markdown(self) -> str:
+    def markdown(self, sections: list[str]) -> str:
         cells = [["Work", "Figure", "Target", "Limit", "Figure / limit", "Result"]]
-        for row in self.rows:
+        for row in (row for section in sections for row in self.rows[section]):
             figure = "-" if row.figure is None else f"{number(row.figure)} {row.unit}"
             ratio = "-" if row.ratio is None else f"{row.ratio:.3f}"
             cells.append([row.work, figure, row.target, number(row.limit), ratio, row.verdict])
@@ -57,20 +71,28 @@ class Run:
         ]
         if self.scale != 1:
             notes.append(f"Sizes are scaled by {self.scale}; the targets are meant for scale 1.")
-        if "avx512ifma" not in self.features:
+        if "avx512ifma" not in self.features and "kernel" in sections:
             notes.append("This CPU has no AVX-512 IFMA, which the time targets assume.")
         return "\n".join([*table, "", *notes])
 
     def save(self) -> Path:
-        rows = [{**asdict(row), "ratio": row.ratio, "verdict": row.verdict} for row in self.rows]
+        rows = [
+            {**asdict(row), "ratio": row.ratio, "verdict": row.verdict}
+            for section in self.rows.values()
+            for row in section
+        ]
         document = {"format": FORMAT_VERSION, **asdict(self), "rows": rows}
         path = Path("build") / f"bench-{self.started}.json"
         (ROOT / path).write_text(json.dumps(document, indent=2) + "\n")
+        for name, plot in self.plots.items():
+            (ROOT / "build" / name).write_text(plot)
         return path
 
-    def write_docs(self, marker: str) -> None:
+    def write_docs(self, marker: str, sections: list[str]) -> None:
         table = re.compile(f"(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)", re.DOTALL)
-        DOCS.write_text(table.sub(lambda _: self.markdown() + "\n", DOCS.read_text()))
+        DOCS.write_text(table.sub(lambda _: self.markdown(sections) + "\n", DOCS.read_text()))
+        for name, plot in self.plots.items():
+            DOCS.with_name(name).write_text(plot)
 
 
 def cpu_info(name: str) -> str:

@@ -15,6 +15,11 @@ PUBLISHER_KEYS = 1 << 20
 QUERIER_KEYS = 11_041
 
 
+def read_csv(path: Path) -> str:
+    options = "header = true, auto_detect = false, columns = {email: 'VARCHAR'}"
+    return f"SELECT * FROM read_csv({literal(path)}, {options})"
+
+
 class Workload:
     """Two CSV files of e-mail addresses in random order. Half of the querier's are shared.
 
@@ -28,6 +33,8 @@ class Workload:
         self.publisher_keys = max(round(PUBLISHER_KEYS * scale), 2)
         self.querier_keys = max(round(QUERIER_KEYS * scale), 2)
         self.samples: dict[str, list[Sample]] = {}
+        # Files for the docs, by name.
+        self.plots: dict[str, str] = {}
         self._open = ExitStack()
 
     def __enter__(self) -> "Workload":
@@ -35,6 +42,9 @@ class Workload:
 
     def __exit__(self, *_: object) -> None:
         self._open.close()
+
+    def scaled(self, keys: int) -> int:
+        return max(keys * self.publisher_keys // PUBLISHER_KEYS, 2)
 
     def best(self, name: str, samples: list[Sample]) -> Sample:
         """Keep the samples for the report, and return the cheapest."""
@@ -63,12 +73,7 @@ class Workload:
     @cached_property
     def sources(self) -> tuple[str, str]:
         """The files as queries. The peers' times include reading CSV, so ours do too."""
-        customers, leads = (
-            f"SELECT * FROM read_csv({literal(path)}, header = true, auto_detect = false, "
-            "columns = {email: 'VARCHAR'})"
-            for path in self.files
-        )
-        return customers, leads
+        return read_csv(self.files[0]), read_csv(self.files[1])
 
     @cached_property
     def plain_join(self) -> list[str]:

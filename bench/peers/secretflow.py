@@ -15,10 +15,10 @@ def run(customers: Path, leads: Path, folder: Path) -> Phases:
     return Phases(samples, matches(folder))
 
 
-def run_ecdh(customers: Path, leads: Path, folder: Path) -> Phases:
-    """The bare intersection of two large sets, on Curve25519."""
-    sample = run_phase("ecdh", customers, leads, folder)
-    return Phases({"ecdh": sample}, matches(folder))
+def run_balanced(protocol: str, customers: Path, leads: Path, folder: Path) -> Phases:
+    """The bare intersection of two large sets, by `ecdh` on Curve25519 or by `rr22`."""
+    sample = run_phase(protocol, customers, leads, folder)
+    return Phases({protocol: sample}, matches(folder))
 
 
 def matches(folder: Path) -> list[str]:
@@ -45,4 +45,5 @@ def run_phase(phase: str, customers: Path, leads: Path, folder: Path) -> Sample:
         cpu_seconds=sum(report["cpu_seconds"] for report in reports),
         wall_seconds=max(report["wall_seconds"] for report in reports),
         bytes=to_client.total_bytes + to_server.total_bytes,
+        peak_bytes=sum(report["peak_bytes"] for report in reports),
     )

@@ -1,6 +1,7 @@
-"""One party of SecretFlow's PSI: a phase of the unbalanced protocol, or ECDH."""
+"""One party of SecretFlow's PSI: a phase of the unbalanced protocol, ECDH or RR22."""
 
 import json
+import re
 import resource
 import sys
 import time
@@ -10,6 +11,7 @@ from typing import Any
 from spu import libspu, psi
 
 ROLES = ["client", "server"]
+BALANCED = ["ecdh", "rr22"]
 
 
 def main() -> None:
@@ -19,8 +21,10 @@ def main() -> None:
     # Starting Python and finding the other party are not the peer's work.
     link.barrier()
     cpu, wall = cpu_seconds(), time.perf_counter()
-    (psi.psi_execute if job["phase"] == "ecdh" else psi.ub_psi_execute)(config, link)
+    (psi.psi_execute if job["phase"] in BALANCED else psi.ub_psi_execute)(config, link)
     report = {"cpu_seconds": cpu_seconds() - cpu, "wall_seconds": time.perf_counter() - wall}
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    report["peak_bytes"] = int(peak) << 10
     link.barrier()
     link.stop_link()
     Path(sys.argv[2]).write_text(json.dumps(report))
@@ -44,9 +48,9 @@ def configure(job: dict[str, Any]) -> Any:
         ),
         "output_params": psi.OutputParams(path=str(here / f"{role}.csv"), disable_alignment=True),
     }
-    if job["phase"] == "ecdh":
+    if job["phase"] in BALANCED:
         protocol = psi.PsiProtocolConfig(
-            protocol=psi.parse_protocol("PROTOCOL_ECDH"),
+            protocol=psi.parse_protocol(f"PROTOCOL_{job['phase'].upper()}"),
             receiver_rank=ROLES.index("client"),
             ecdh_params=psi.EcdhParams(curve=psi.EllipticCurveType.CURVE_25519),
         )

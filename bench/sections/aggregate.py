@@ -44,7 +44,7 @@ def measure(workload: Workload) -> list[Row]:
     peer: Sample | None = None
     if workload.with_peers:
         folders = [workload.folder / f"ecdh{n}" for n in range(workload.runs)]
-        runs = [secretflow.run_ecdh(seen, sales, folder) for folder in folders]
+        runs = [secretflow.run_balanced("ecdh", seen, sales, folder) for folder in folders]
         common = sorted(email for (email,) in pair.publisher.sql(f"SELECT email {join}"))
         if any(sorted(run.matches) != common for run in runs):
             raise BenchError("SecretFlow's ECDH differs from a plain join")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from bench.measure import BenchError, Row, Sample, number, timed
-from bench.workload import PUBLISHER_KEYS, Workload
+from bench.workload import Workload
 from tests.harness import DuckDbParty, Pair, Party, PostgresParty, Proxy
 
 MIB = 1 << 20
@@ -16,7 +16,7 @@ def publishing(workload: Workload) -> list[Row]:
     rows = []
     for engine, size in (DuckDbParty, 10**8), (PostgresParty, 1 << 24):
         pair = workload.start_pair(engine, f"large-{engine.engine}")
-        small, keys = workload.publisher_keys, scaled(workload, size)
+        small, keys = workload.publisher_keys, workload.scaled(size)
         base = workload.best(
             f"{engine.engine}, publish {small}", [publish(pair, small) for _ in range(3)]
         )
@@ -32,7 +32,7 @@ def publishing(workload: Workload) -> list[Row]:
 
 
 def querying(workload: Workload) -> list[Row]:
-    pair, keys = workload.start_pair(DuckDbParty, "large"), scaled(workload, 1 << 24)
+    pair, keys = workload.start_pair(DuckDbParty, "large"), workload.scaled(1 << 24)
     asked, costs = workload.querier_keys, []
     for size in workload.publisher_keys, keys:
         publish(pair, size)
@@ -43,7 +43,7 @@ def querying(workload: Workload) -> list[Row]:
         Row(f"Query {asked:,} keys against {keys:,}", "CPU s", costs[1], target, 1.3 * costs[0])
     ]
 
-    asked, times = scaled(workload, 10**7), []
+    asked, times = workload.scaled(10**7), []
     with memory_of(pair.querier) as memory:
         for delay in 0, 0.04:
             with Proxy(pair.port, delay=delay) as proxy:
@@ -59,10 +59,6 @@ def querying(workload: Workload) -> list[Row]:
         work = f"`{name}`, {keys:,} keys at {PAPER_FPR}"
         rows.append(Row(work, "MB", megabytes, f"{limit} MB for 2^24", limit * keys / (1 << 24)))
     return rows
-
-
-def scaled(workload: Workload, keys: int) -> int:
-    return keys * workload.publisher_keys // PUBLISHER_KEYS
 
 
 def emails(party: Party, start: int, stop: int) -> str:

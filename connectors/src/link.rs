@@ -16,7 +16,7 @@ use crate::status::from_status;
 pub const WINDOW: usize = 32;
 
 /// The largest payload of one message, and the limit on a message with its framing.
-pub const CHUNK_BYTES: usize = 1 << 20;
+pub const CHUNK_BYTES: usize = psi_core::protocol::PIECE_BYTES;
 pub const MAX_MESSAGE_BYTES: usize = 2 * CHUNK_BYTES;
 
 /// HTTP/2's window: it keeps a link of 300 Mbit/s and 100 ms busy.
@@ -24,7 +24,7 @@ pub const FLOW_WINDOW_BYTES: u32 = 4 << 20;
 
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
-pub trait Link {
+pub trait Link: Send {
     fn send(&mut self, message: &[u8]) -> Result<()>;
 
     /// The next message. The end of the stream is an error: each side knows how many are due.
@@ -82,7 +82,7 @@ pub struct Duplex<T> {
     pub incoming: Option<Streaming<FlightData>>,
 }
 
-impl<T> Link for Duplex<T> {
+impl<T: Send> Link for Duplex<T> {
     fn send(&mut self, message: &[u8]) -> Result<()> {
         let frame = (self.wrap)(ipc::write_frame(message)?.into());
         if self.waiter.wait(async { Ok(self.outgoing.send(frame).await.is_ok()) })? {

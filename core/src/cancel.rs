@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Result, ensure};
+use crate::{Error, Result, error};
 
 #[derive(Clone, Default)]
 pub struct Cancel(Arc<AtomicBool>);
@@ -15,7 +15,10 @@ impl Cancel {
 
     /// Long work calls this several times a second.
     pub fn check(&self) -> Result<()> {
-        ensure!(!self.0.load(Ordering::Relaxed), Cancelled, "the work was cancelled");
-        Ok(())
+        if self.0.load(Ordering::Relaxed) { Err(Self::error()) } else { Ok(()) }
+    }
+
+    pub fn error() -> Error {
+        error!(Cancelled, "the work was cancelled")
     }
 }

@@ -18,6 +18,18 @@ pub const LEDGER: &[u8] = b"psi/1/ledger";
 pub const RECORD_NONCES: &[u8] = b"psi/1/record-nonces";
 pub const NOISE: &[u8] = b"psi/1/noise";
 pub const SEALING: &[u8] = b"psi/1/sealing";
+pub const RUN: &[u8] = b"psi/1/run";
+pub const BASE_OT: &[u8] = b"psi/1/base-ot";
+pub const BASE_OT_POINT: &[u8] = b"psi/1/base-ot-point";
+pub const BASE_OT_KEY: &[u8] = b"psi/1/base-ot-key";
+pub const CHOICES: &[u8] = b"psi/1/choices";
+pub const SPOT_SEED: &[u8] = b"psi/1/spot-seed";
+pub const SPOT_DUMMIES: &[u8] = b"psi/1/spot-dummies";
+pub const SPOT_TAG: &[u8] = b"psi/1/spot-tag";
+pub const AGREEMENT: &[u8] = b"psi/1/agreement";
+pub const POLY_POINT: &[u8] = b"psi/1/poly-point";
+pub const POLY_TAG: &[u8] = b"psi/1/poly-tag";
+pub const POLY_PERMUTATION: &[u8] = b"psi/1/poly-permutation";
 
 /// The same RFC, for mode 1.
 pub const VOPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x01-ristretto255-SHA512";

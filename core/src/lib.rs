@@ -5,6 +5,16 @@
 
 #![forbid(unsafe_code)]
 
+/// Evaluates an expression in code compiled for the CPU features of the vector `$words`.
+macro_rules! vectorized {
+    ($words:ty, $work:expr) => {
+        <$words>::vectorized(
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+
 pub mod aggregate;
 mod cancel;
 pub mod delta;
@@ -17,10 +27,12 @@ pub mod key;
 pub mod labels;
 pub mod manifest;
 pub mod policy;
+mod polynomial;
 pub mod protocol;
 pub mod scheme;
 pub mod secret;
 pub mod share;
+mod transfer;
 pub mod value;
 
 pub use cancel::Cancel;

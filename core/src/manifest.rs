@@ -12,9 +12,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Group, Points};
-use crate::filter::{Fingerprint, Layout, MAX_PART_BITS, MAX_PART_BYTES};
+use crate::filter::{Fingerprint, Layout, MAX_PART_BITS, MAX_PART_BYTES, NONE};
 use crate::ipc::{self, Metadata};
-use crate::protocol::{PublicKey, Reveal};
+use crate::protocol::{Protocol, PublicKey, Reveal};
 use crate::share::Records;
 use crate::{Digest, Result, ensure, error};
 
@@ -114,11 +114,17 @@ impl Manifest {
 
     fn check(&self) -> Result<()> {
         let parameters @ Parameters { filter, layout, records, .. } = &self.description.parameters;
-        let filter = crate::filter::named(filter).map_err(|_| {
-            error!(Malformed, "its kind of filter is unknown to this release; upgrade the extension")
-        })?;
+        let unknown =
+            |what| error!(Malformed, "its {what} is unknown to this release; upgrade the extension");
+        let protocol = Protocol::named(&self.description.protocol).map_err(|_| unknown("protocol"))?;
+        let accepted = match protocol.one_off() {
+            Some(protocol) => {
+                filter == NONE && parameters.is_bare() && parameters.keys <= protocol.max_keys()
+            }
+            None => crate::filter::named(filter).map_err(|_| unknown("kind of filter"))?.accepts(layout),
+        };
         ensure!(
-            layout.part_bits <= MAX_PART_BITS && filter.accepts(layout) && parameters.is_coherent(),
+            layout.part_bits <= MAX_PART_BITS && accepted && parameters.is_coherent(),
             Malformed,
             "its layout is impossible"
         );
@@ -167,7 +173,7 @@ impl Part {
 impl Parameters {
     /// They come first among the parts.
     pub fn filter_parts(&self) -> usize {
-        if self.points.is_some() { 0 } else { self.layout.parts() }
+        if self.points.is_some() || self.filter == NONE { 0 } else { self.layout.parts() }
     }
 
     /// The parts after the filter's, which are sorted entries cut by their first bits.
@@ -201,6 +207,11 @@ impl Parameters {
             .into_iter()
             .chain(self.list().map(|list| (list.name, 1 << list.part_bits)))
             .flat_map(names)
+    }
+
+    /// Whether it reveals the matches and offers nothing besides.
+    fn is_bare(&self) -> bool {
+        self.reveal == Reveal::Matches && self.records.is_none() && self.public_key.is_none()
     }
 
     /// Whether the parameters go with one another.

@@ -27,6 +27,9 @@ pub struct Terms {
     /// What each query spends, and all may spend for life, in [`EPSILON_UNITS`].
     pub epsilon: Option<u64>,
     pub max_epsilon: Option<u64>,
+    /// Whether the partner is trusted to follow a protocol that cannot hold it to its budget.
+    #[serde(default)]
+    pub honest: bool,
 }
 
 /// Everything that one partner was ever charged for one dataset, oldest first.

@@ -60,8 +60,17 @@ impl Key {
         Self(Zeroizing::new(bytes))
     }
 
+    pub fn random() -> Result<Self> {
+        Ok(Secret::random()?.derive(crate::labels::RUN))
+    }
+
     pub fn expose(&self) -> &[u8; 32] {
         &self.0
+    }
+
+    /// An independent key for the use that `label` names.
+    pub fn derive(&self, label: &[u8]) -> Key {
+        Key::new(Digest::of_all(&[&*self.0, label]).0)
     }
 
     /// Encrypts under a fresh nonce. `context` must be given again to open the result.

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::filter::{Fingerprint, MAX_PART_BITS, prefix};
+use crate::filter::{Fingerprint, MAX_PART_BITS};
 use crate::secret::{Key, SEAL_OVERHEAD};
 use crate::value::Type;
 use crate::{Result, ensure};
@@ -42,14 +42,6 @@ impl Records {
 
     pub fn is_possible(&self) -> bool {
         self.part_bits <= MAX_PART_BITS && self.width as usize <= MAX_RECORD_BYTES
-    }
-
-    pub fn parts(&self) -> usize {
-        1 << self.part_bits
-    }
-
-    pub fn part_of(&self, fingerprint: Fingerprint) -> usize {
-        prefix(fingerprint, self.part_bits)
     }
 
     pub fn entry_bytes(&self) -> usize {

@@ -1,9 +1,9 @@
 //! What a `source` argument stands for after `FROM`.
 
 use psi_engine::Input;
-use psi_engine::source::{Source, classify};
+use psi_engine::source::{Source, classify, quoted};
 
-use crate::sql::{identifier, list, literal};
+use crate::sql::{list, literal};
 
 const TEXT_FILES: [&str; 3] = [".csv", ".tsv", ".txt"];
 
@@ -19,10 +19,10 @@ pub fn relation(input: &Input) -> String {
             format!("read_csv({}, header = true, types = {{{types}}})", literal(text))
         }
         Source::Name(parts) if parts.len() <= 3 => {
-            parts.iter().map(|part| identifier(&part.name)).collect::<Vec<_>>().join(".")
+            parts.iter().map(|part| quoted(&part.name)).collect::<Vec<_>>().join(".")
         }
         // A path, or a table whose name needed quotes.
-        Source::Name(_) | Source::Other => identifier(text),
+        Source::Name(_) | Source::Other => quoted(text),
     }
 }
 

@@ -6,6 +6,7 @@
 //! volatile: DuckDB would prune an unused one, and repeat one under a correlated `EXISTS`.
 
 use psi_engine::catalog::{Columns, Function, Returns, SqlType};
+use psi_engine::source::quoted;
 use psi_engine::{Call, Input};
 
 use crate::callbacks::plan_id;
@@ -15,12 +16,12 @@ pub const SCALARS: &str = "CREATE MACRO psi.main.normalize(value, kind, region :
                            psi_normalize(CAST(value AS VARCHAR), typeof(value), kind, region)";
 
 pub fn declaration(function: &Function) -> String {
-    let (name, parameters) = (identifier(function.name), function.parameters.iter());
+    let (name, parameters) = (quoted(function.name), function.parameters.iter());
     if let (Returns::View(_), Ok(call)) = (function.returns, Call::new(function.name, Vec::new())) {
         return format!("CREATE VIEW psi.main.{name} AS {};\n", statement(&call, &[]));
     }
-    let declared = parameters.clone().map(|p| identifier(p.name) + if p.optional { " := NULL" } else { "" });
-    let arguments = parameters.map(|p| format!("CAST({} AS VARCHAR)", identifier(p.name)));
+    let declared = parameters.clone().map(|p| quoted(p.name) + if p.optional { " := NULL" } else { "" });
+    let arguments = parameters.map(|p| format!("CAST({} AS VARCHAR)", quoted(p.name)));
     let arguments = list([literal(function.name)].into_iter().chain(arguments));
     format!("CREATE MACRO psi.main.{name}({}) AS TABLE FROM query(psi_sql({arguments}));\n", list(declared))
 }
@@ -62,7 +63,7 @@ fn stepped(n: usize) -> String {
 
 fn feeding(n: usize, input: &Input) -> String {
     let values = list(input.columns.iter().map(|column| {
-        let value = format!("__psi_from.{}", identifier(&column.name));
+        let value = format!("__psi_from.{}", quoted(&column.name));
         let ty = if column.as_text { "'VARCHAR'".to_owned() } else { format!("typeof({value})") };
         format!("CAST({value} AS VARCHAR), {ty}")
     }));
@@ -78,7 +79,7 @@ fn feeding(n: usize, input: &Input) -> String {
 
 fn rows(n: usize, columns: Columns) -> String {
     let cells = list(columns.iter().zip(1..).map(|((name, ty), position)| {
-        let (cell, name) = (format!("cells[{position}]"), identifier(name));
+        let (cell, name) = (format!("cells[{position}]"), quoted(name));
         let ty = match ty {
             SqlType::Blob => return format!("{cell} AS {name}"),
             SqlType::Decimals | SqlType::Doubles => {
@@ -96,10 +97,6 @@ fn rows(n: usize, columns: Columns) -> String {
         format!("CAST(decode({cell}) AS {ty}) AS {name}")
     }));
     format!("SELECT {cells} FROM (SELECT unnest(page) AS cells FROM __psi_run{n})")
-}
-
-pub fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 pub fn literal(text: &str) -> String {

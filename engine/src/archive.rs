@@ -12,6 +12,9 @@ use crate::records::{Dataset, decode, encode};
 #[derive(Serialize, Deserialize)]
 pub struct Archive {
     pub ledger: Vec<Digest>,
+    /// If queries read the ledger, that of the version before, for those that have pinned it.
+    #[serde(default)]
+    pub previous_ledger: Vec<Digest>,
     /// Oldest first. The last leads to the current version.
     history: Vec<Past>,
 }
@@ -56,24 +59,34 @@ impl Archive {
         db: &Database,
         new: &Manifest,
         ledger: Vec<Digest>,
-        base: Option<(&Dataset, Vec<Change>)>,
+        continued: Option<&Dataset>,
+        changes: Option<Vec<Change>>,
     ) -> Result<Digest> {
-        let mut history = Vec::new();
-        if let Some((old, changes)) = base {
-            history = Self::of(db, old)?.history;
-            history.push(Past { version: old.description.version, manifest: old.manifest, changes });
+        let (mut history, mut previous_ledger) = (Vec::new(), Vec::new());
+        if let Some(old) = continued {
+            let before = Self::of(db, old)?;
+            if old.protocol()?.one_off().is_some() {
+                previous_ledger = before.ledger;
+            } else if let Some(changes) = changes {
+                history = before.history;
+                history.push(Past { version: old.description.version, manifest: old.manifest, changes });
+            }
         }
         let bytes = |history: &[Past]| steps(history).map(|(_, bytes)| bytes).sum::<u64>();
         while history.len() > delta::MAX_STEPS || bytes(&history) > new.total_bytes() {
             history.remove(0);
         }
-        let blob = encode(&Self { ledger, history })?.into_bytes();
+        let blob = encode(&Self { ledger, previous_ledger, history })?.into_bytes();
         let digest = Digest::of(&blob);
         db.store.put_blob(&new.description.dataset, digest, blob).map(|()| digest)
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = Digest> {
-        self.ledger.iter().copied().chain(steps(&self.history).map(|(blob, _)| blob))
+        self.ledger
+            .iter()
+            .chain(&self.previous_ledger)
+            .copied()
+            .chain(steps(&self.history).map(|(blob, _)| blob))
     }
 }
 

@@ -88,9 +88,14 @@ const GRANTS: Columns = &[
     ("queries_left", BigInt),
     ("epsilon_spent", Double),
     ("epsilon_left", Double),
+    ("trust", Text),
 ];
 
-const TERMS: Columns = GRANTS.split_at(9).0;
+const TERMS: Columns = &{
+    let mut terms = *GRANTS.first_chunk::<10>().unwrap();
+    terms[9] = GRANTS[15];
+    terms
+};
 
 const IF_EXISTS: Parameter = optional("if_exists", Boolean);
 
@@ -216,6 +221,7 @@ pub static FUNCTIONS: &[Function] = &[
             optional("min_count", BigInt),
             optional("epsilon", Double),
             optional("max_epsilon", Double),
+            optional("trust", Text),
         ],
         TERMS,
         grants::grant,
@@ -288,6 +294,33 @@ pub static FUNCTIONS: &[Function] = &[
         plan: queries::plan,
         run: profile::profile,
     },
+    plain(
+        "advise",
+        &[
+            Parameter { ty: BigInt, ..required("publisher_keys") },
+            Parameter { ty: BigInt, ..required("querier_keys") },
+            optional("queries", BigInt),
+            optional("mbps", Double),
+            optional("usd_per_hour", Double),
+            optional("usd_per_gb", Double),
+        ],
+        &[
+            ("protocol", Text),
+            ("seconds", Double),
+            ("bytes", BigInt),
+            ("cost", Double),
+            ("trust", Text),
+            ("caveat", Text),
+            ("publish_seconds", Double),
+            ("query_seconds", Double),
+            ("cpu_seconds", Double),
+            ("memory_limit", BigInt),
+            ("time_rank", BigInt),
+            ("bytes_rank", BigInt),
+            ("cost_rank", BigInt),
+        ],
+        crate::advice::advise,
+    ),
     view("partners", PARTNER, views::partners),
     view(
         "datasets",

@@ -52,10 +52,13 @@ impl Settings {
         Patience { cancel: cancel.clone(), timeout: self.timeout, setting: format!("{}timeout", self.prefix) }
     }
 
-    pub(crate) fn pool(&self) -> rayon::ThreadPoolBuilder {
+    pub(crate) fn thread_count(&self) -> usize {
         let all = || std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if self.threads == 0 { all() } else { self.threads.min(Self::MAX_THREADS) };
-        rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "psi-masking".into())
+        if self.threads == 0 { all() } else { self.threads.min(Self::MAX_THREADS) }
+    }
+
+    pub(crate) fn pool(&self) -> rayon::ThreadPoolBuilder {
+        rayon::ThreadPoolBuilder::new().num_threads(self.thread_count()).thread_name(|_| "psi-masking".into())
     }
 }
 

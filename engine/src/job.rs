@@ -149,7 +149,7 @@ impl Work {
         if !self.pipes.asked {
             self.tell(Event::Hungry)?;
         }
-        let batch = self.pipes.batches.recv().map_err(|_| cancelled())?;
+        let batch = self.pipes.batches.recv().map_err(|_| Cancel::error())?;
         // The host gathers the next batch while this one is worked on.
         self.pipes.asked = batch.is_some();
         if self.pipes.asked {
@@ -195,16 +195,12 @@ impl Work {
     }
 
     fn tell(&self, event: Event) -> Result<()> {
-        self.pipes.events.send(event).map_err(|_| cancelled())
+        self.pipes.events.send(event).map_err(|_| Cancel::error())
     }
 }
 
 pub(crate) fn no_threads(cause: impl std::fmt::Display) -> Error {
     error!(Internal, "cannot start a thread: {cause}")
-}
-
-fn cancelled() -> Error {
-    error!(Cancelled, "the work was cancelled")
 }
 
 fn panicked() -> Error {

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod advice;
 mod archive;
 mod audit;
 mod build;
@@ -16,6 +17,7 @@ mod files;
 mod functions;
 mod job;
 mod keys;
+mod memory;
 mod parcel;
 mod progress;
 mod query;
@@ -24,6 +26,7 @@ mod service;
 pub mod source;
 mod spill;
 mod store;
+mod talk;
 mod values;
 mod vault;
 

@@ -3,6 +3,7 @@
 use psi_connectors::{Identity, Url};
 use psi_core::manifest::{Description, Manifest};
 use psi_core::policy::{Spending, Terms, Time};
+use psi_core::protocol::Protocol;
 use psi_core::{Code, Digest, Result, ensure, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -85,6 +86,12 @@ pub fn grant_key(dataset: &str, partner: &str) -> String {
 /// The dataset and the partner.
 pub fn grant_parties(key: &str) -> (&str, &str) {
     key.split_once('.').unwrap_or((key, ""))
+}
+
+impl Dataset {
+    pub fn protocol(&self) -> Result<&'static Protocol> {
+        Protocol::named(&self.description.protocol)
+    }
 }
 
 impl Partner {

@@ -36,6 +36,11 @@ pub fn classify(text: &str) -> Source {
     }
 }
 
+/// A name as SQL takes it to the letter.
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 /// The dotted name at the start of `text`, and what follows it.
 fn name(mut text: &str) -> Option<(Vec<Identifier>, &str)> {
     let mut parts = Vec::new();

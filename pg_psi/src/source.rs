@@ -1,6 +1,6 @@
 //! Reading a source through a cursor, with the caller's rights and in the caller's transaction.
 
-use psi_engine::source::{Identifier, Source, classify};
+use psi_engine::source::{Identifier, Source, classify, quoted};
 use psi_engine::{Batch, Input, Result, error};
 
 use crate::api::rows::Rows;
@@ -96,8 +96,4 @@ fn find(available: &[String], name: &str) -> Result<usize> {
 
 fn folded(part: &Identifier) -> String {
     quoted(&if part.quoted { part.name.clone() } else { part.name.to_ascii_lowercase() })
-}
-
-pub fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tests.harness.party import Party, Row
+from tests.harness.protocols import SPOT
 
 
 class Pair:
@@ -35,18 +36,34 @@ class Pair:
         """Publish, by default the e-mail addresses in `email`, and grant the querier access."""
         options = {"key": "email", "kind": "email", **options}
         published = self.publisher.call("publish", dataset, source, **options)
-        self.publisher.call("grant", dataset, "acme", max_keys=max_keys)
+        trust = {"trust": "honest"} if options.get("protocol") in SPOT else {}
+        self.publisher.call("grant", dataset, "acme", max_keys=max_keys, **trust)
         return published
 
-    def count(self, source: str = "leads", dataset: str = "customers", key: str = "email") -> int:
-        return int(self.querier.call("count", f"bigco.{dataset}", source, key=key)["matches"])
+    def count(
+        self,
+        source: str = "leads",
+        dataset: str = "customers",
+        key: str = "email",
+        **options: object,
+    ) -> int:
+        counted = self.querier.call("count", f"bigco.{dataset}", source, key=key, **options)
+        return int(counted["matches"])
 
-    def join_sql(self, table: str = "leads", dataset: str = "customers", key: str = "email") -> str:
-        source = self.querier.rows_of(table)
-        return f"SELECT * FROM psi.join('bigco.{dataset}', {source}, key := '{key}')"
+    def join_sql(
+        self,
+        table: str = "leads",
+        dataset: str = "customers",
+        key: str = "email",
+        protocol: str = "",
+    ) -> str:
+        source, named = self.querier.rows_of(table), protocol and f", protocol := '{protocol}'"
+        return f"SELECT * FROM psi.join('bigco.{dataset}', {source}, key := '{key}'{named})"
 
-    def join(self, table: str = "leads", dataset: str = "customers") -> list[Row]:
-        return sorted(self.querier.sql(self.join_sql(table, dataset)))
+    def join(
+        self, table: str = "leads", dataset: str = "customers", protocol: str = ""
+    ) -> list[Row]:
+        return sorted(self.querier.sql(self.join_sql(table, dataset, protocol=protocol)))
 
     def keys_left(self, dataset: str = "customers") -> int:
         offer = f"SELECT keys_left FROM psi.offers('bigco') WHERE dataset = '{dataset}'"

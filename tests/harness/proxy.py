@@ -14,13 +14,20 @@ class Proxy:
     """Relays to `port` on loopback. Faults apply once `fault_after` bytes have come back.
 
     `stall` relays nothing more and leaves the connection open, `cut` closes it, and `linger`
-    relays everything but never passes on a close. `delay` holds each byte that many seconds.
+    relays everything but never passes on a close. `delay` holds each byte that many seconds,
+    and `mbps` limits each direction of each connection.
     """
 
     def __init__(
-        self, port: int, fault: str | None = None, fault_after: int = 0, delay: float = 0
+        self,
+        port: int,
+        fault: str | None = None,
+        fault_after: int = 0,
+        delay: float = 0,
+        mbps: float = 0,
     ) -> None:
         self.delay = delay
+        self.mbps = mbps
         self.fault = fault
         self.fault_after = fault_after
         self.faulted = threading.Event()
@@ -70,7 +77,7 @@ class Proxy:
 
     def _relay(self, source: socket.socket, sink: socket.socket, down: bool) -> None:
         with suppress(OSError):
-            for data in self._receive(source):
+            for data in self._paced(self._receive(source)):
                 if down and self.fault in ("stall", "cut"):
                     room = max(self.fault_after - self.bytes_down, 0)
                     if len(data) > room:
@@ -83,6 +90,15 @@ class Proxy:
                 self._send(sink, data, down)
         if self.fault != "linger":
             shut(sink, socket.SHUT_WR)
+
+    def _paced(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        free_at = 0.0
+        for data in pieces:
+            if self.mbps:
+                # The margin makes up for oversleeping.
+                free_at = max(free_at, time.monotonic() - 0.005) + 8e-6 * len(data) / self.mbps
+                time.sleep(max(free_at - time.monotonic(), 0))
+            yield data
 
     def _receive(self, source: socket.socket) -> Iterator[bytes]:
         pieces = iter(lambda: source.recv(1 << 16), b"")

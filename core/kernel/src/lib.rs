@@ -8,6 +8,7 @@
 #[macro_use]
 mod lanes;
 
+pub mod binary;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod message;
@@ -53,12 +54,7 @@ impl Kernel {
     /// The choice is made once per process.
     pub fn selected() -> Kernel {
         static SELECTED: OnceLock<Kernel> = OnceLock::new();
-        *SELECTED.get_or_init(|| {
-            let wanted = std::env::var("PSI_KERNEL").unwrap_or_default();
-            let available = Kernel::available();
-            let named = available.iter().find(|kernel| kernel.name().eq_ignore_ascii_case(&wanted));
-            *named.unwrap_or(&available[0])
-        })
+        *SELECTED.get_or_init(|| preferred(Kernel::available(), Kernel::name))
     }
 
     /// Every backend that this CPU can run, fastest first.
@@ -181,6 +177,12 @@ impl Kernel {
             Backend::Portable => portable::finalize(inputs, elements, out),
         })
     }
+}
+
+/// The backend that `PSI_KERNEL` names, or else the first.
+fn preferred<B: Copy>(available: Vec<B>, name: fn(B) -> &'static str) -> B {
+    let wanted = std::env::var("PSI_KERNEL").unwrap_or_default();
+    *available.iter().find(|backend| name(**backend).eq_ignore_ascii_case(&wanted)).unwrap_or(&available[0])
 }
 
 /// Replaces each scalar by its inverse, with one shared inversion. No scalar may be zero.

@@ -81,6 +81,9 @@ static FILTERS: [&dyn Filter; 3] = [&golomb::Golomb, &cuckoo::Cuckoo, &bloom::Bl
 
 pub const DEFAULT: &str = "golomb";
 
+/// In the manifest of a dataset that has no filter, since its tags last for one query.
+pub const NONE: &str = "none";
+
 pub fn named(name: &str) -> Result<&'static dyn Filter> {
     choose("filter", name, &FILTERS, |filter| filter.name()).copied()
 }

@@ -1,20 +1,24 @@
-//! Ways to compute a key's tag: directly by the publisher, and obliviously for the querier.
+//! The protocols. Most give each key a lasting tag, which the publisher computes directly and the querier obliviously.
 //!
-//! A protocol only turns messages into messages. It is one module and one line of `PROTOCOLS`.
+//! A protocol only turns messages into messages. It is one module and one entry of `PROTOCOLS`.
 
+mod line;
+pub mod one_off;
 mod oprf;
 mod proof;
 
+pub use line::{Line, PIECE_BYTES, Pipe, within};
 pub(crate) use oprf::{multiply, scalars};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroize;
 
+use self::one_off::OneOff;
 use crate::error::choose;
 use crate::filter::Fingerprint;
 use crate::key::Item;
 use crate::policy::Permit;
 use crate::secret::{Key, Secret};
-use crate::{Digest, Result, ensure, labels};
+use crate::{Digest, Result, ensure, error, labels};
 
 /// The most keys that one message may carry.
 pub const MAX_BATCH: usize = 1 << 14;
@@ -70,23 +74,80 @@ impl Reveal {
     }
 }
 
-#[expect(clippy::type_complexity, reason = "two plain constructors")]
 pub struct Protocol {
     pub name: &'static str,
+    pub way: Way,
+    /// Whether a querier that cheats gets past its budget, so that a grant must say that it is trusted.
+    pub needs_honest_querier: bool,
+    /// What else it takes on trust, in a sentence.
+    pub caveat: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Way {
+    Tagged(Tagged),
+    OneOff(&'static dyn OneOff),
+}
+
+#[expect(clippy::type_complexity, reason = "two plain constructors")]
+#[derive(Clone, Copy)]
+pub struct Tagged {
     /// From the dataset's secret, and whether its answers carry proofs.
     pub publisher: fn(&Secret, Reveal, bool) -> Result<Box<dyn Publisher>>,
     /// From a secret that is fresh for each query, and the key that answers must prove themselves by.
     pub querier: fn(&Secret, Reveal, Option<PublicKey>) -> Result<Box<dyn Querier>>,
 }
 
-static PROTOCOLS: [Protocol; 1] =
-    [Protocol { name: "oprf", publisher: oprf::publisher, querier: oprf::querier }];
+pub static PROTOCOLS: [Protocol; 4] = [
+    Protocol {
+        name: "oprf",
+        way: Way::Tagged(Tagged { publisher: oprf::publisher, querier: oprf::querier }),
+        needs_honest_querier: false,
+        caveat: "The budget holds against a cheating querier. Without verifiable, a publisher can answer selectively.",
+    },
+    Protocol {
+        name: "spot_fast",
+        way: Way::OneOff(&one_off::spot_fast::SpotFast),
+        needs_honest_querier: true,
+        caveat: "Both sides must follow the protocol: a cheating querier can test any number of keys.",
+    },
+    Protocol {
+        name: "spot_low",
+        way: Way::OneOff(&one_off::spot_low::SpotLow),
+        needs_honest_querier: true,
+        caveat: "A cheating querier can test any number of keys. It holds against a cheating publisher.",
+    },
+    Protocol {
+        name: "poly_dh",
+        way: Way::OneOff(&one_off::poly_dh::PolyDh),
+        needs_honest_querier: false,
+        caveat: "It holds against a cheat on either side.",
+    },
+];
 
 impl Protocol {
     pub const DEFAULT: &str = "oprf";
 
     pub fn named(name: &str) -> Result<&'static Protocol> {
         choose("protocol", name, &PROTOCOLS, |protocol| protocol.name)
+    }
+
+    pub fn one_off(&self) -> Option<&'static dyn OneOff> {
+        if let Way::OneOff(protocol) = self.way { Some(protocol) } else { None }
+    }
+
+    pub fn tagged(&self) -> Result<Tagged> {
+        match self.way {
+            Way::Tagged(tagged) => Ok(tagged),
+            Way::OneOff(_) => Err(error!(Internal, "protocol '{}' has no lasting tags", self.name)),
+        }
+    }
+
+    /// Refuses what only the default protocol can do.
+    pub fn require_default(&self, what: &str) -> Result<()> {
+        let Self { name, .. } = self;
+        ensure!(*name == Self::DEFAULT, BadArgument, "{what} needs protocol 'oprf', not '{name}'");
+        Ok(())
     }
 }
 

@@ -1,18 +1,39 @@
 //! What the publisher remembers of each key, so that it never masks one twice: sealed chunks, in item order.
 
-use psi_core::Result;
-use psi_core::filter::Fingerprint;
+use psi_core::filter::{self, Fingerprint};
 use psi_core::key::Item;
+use psi_core::manifest::Parameters;
 use psi_core::secret::{Key, Secret};
+use psi_core::{Digest, Result, error};
 use zeroize::Zeroizing;
 
+use crate::Database;
+use crate::archive::Archive;
+use crate::records::Dataset;
 use crate::spill::field;
 
 const CHUNK_ENTRIES: usize = 1 << 15;
 
-/// An item and a fingerprint; with records also a [`Detail`].
-const SHORT_BYTES: usize = 48;
-const LONG_BYTES: usize = 96;
+/// What an entry holds. The number is stored, as the context of the sealing.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// An item and a fingerprint.
+    Short = 0,
+    /// With a [`Detail`] too.
+    Long = 1,
+    /// An item alone, if no tag lasts.
+    Bare = 2,
+}
+
+impl Shape {
+    fn bytes(self) -> usize {
+        match self {
+            Shape::Bare => 32,
+            Shape::Short => 48,
+            Shape::Long => 96,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Masked {
@@ -33,47 +54,50 @@ pub struct Detail {
 
 pub struct Format {
     key: Key,
-    detailed: bool,
+    shape: Shape,
 }
 
 impl Format {
-    pub fn new(secret: &Secret, detailed: bool) -> Self {
-        Self { key: secret.derive(psi_core::labels::LEDGER), detailed }
+    pub fn new(secret: &Secret, parameters: &Parameters) -> Self {
+        let shape = match parameters.list() {
+            Some(_) => Shape::Long,
+            None if parameters.filter == filter::NONE => Shape::Bare,
+            None => Shape::Short,
+        };
+        Self { key: secret.derive(psi_core::labels::LEDGER), shape }
     }
 
     pub fn seal(&self, chunk: &[u8]) -> Result<Vec<u8>> {
-        self.key.seal(&[self.detailed.into()], chunk)
+        self.key.seal(&[self.shape as u8], chunk)
     }
 
     pub fn open(&self, sealed: &[u8]) -> Option<Chunk> {
-        self.key.open(&[self.detailed.into()], sealed)
-    }
-
-    fn entry_bytes(&self) -> usize {
-        if self.detailed { LONG_BYTES } else { SHORT_BYTES }
+        self.key.open(&[self.shape as u8], sealed)
     }
 }
 
 pub type Chunk = Zeroizing<Vec<u8>>;
 
 pub struct Writer {
-    entry_bytes: usize,
+    shape: Shape,
     chunk: Chunk,
 }
 
 impl Writer {
     pub fn new(format: &Format) -> Self {
-        Self { entry_bytes: format.entry_bytes(), chunk: Chunk::default() }
+        Self { shape: format.shape, chunk: Chunk::default() }
     }
 
     /// Gives a chunk when one is full.
     pub fn push(&mut self, item: &Item, Masked { fingerprint, detail }: &Masked) -> Option<Chunk> {
-        let (full, chunk) = (CHUNK_ENTRIES * self.entry_bytes, &mut *self.chunk);
+        let (full, chunk) = (CHUNK_ENTRIES * self.shape.bytes(), &mut *self.chunk);
         // All at once, since growing would leave copies behind.
         chunk.reserve_exact(full - chunk.len());
         chunk.extend_from_slice(item);
-        chunk.extend_from_slice(&fingerprint.to_be_bytes());
-        if self.entry_bytes == LONG_BYTES {
+        if self.shape != Shape::Bare {
+            chunk.extend_from_slice(&fingerprint.to_be_bytes());
+        }
+        if self.shape == Shape::Long {
             [&detail.key[..], &detail.digest, &detail.since.to_le_bytes()]
                 .iter()
                 .for_each(|field| chunk.extend_from_slice(field));
@@ -88,45 +112,74 @@ impl Writer {
 
 pub struct Reader<'a> {
     chunks: Box<dyn Iterator<Item = Result<Chunk>> + Send + 'a>,
-    entry_bytes: usize,
+    shape: Shape,
     chunk: Chunk,
     at: usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(format: &Format, chunks: impl Iterator<Item = Result<Chunk>> + Send + 'a) -> Self {
-        Self {
-            chunks: Box::new(chunks.fuse()),
-            entry_bytes: format.entry_bytes(),
-            chunk: Chunk::default(),
-            at: 0,
+        Self { chunks: Box::new(chunks.fuse()), shape: format.shape, chunk: Chunk::default(), at: 0 }
+    }
+
+    /// Of a dataset's current version or, by its manifest, of the one before.
+    pub fn stored(db: &'a Database, dataset: &'a Dataset, manifest: Digest, secret: &Secret) -> Result<Self> {
+        let (format, archive) =
+            (Format::new(secret, &dataset.description.parameters), Archive::of(db, dataset)?);
+        let names = if manifest == dataset.manifest { archive.ledger } else { archive.previous_ledger };
+        let damaged = || {
+            error!(Storage, "the dataset's stored keys are damaged; publish it again with replace := true")
+        };
+        let shape = format.shape;
+        let chunks =
+            names.into_iter().map(move |name| format.open(&db.blob(dataset, name)?).ok_or_else(damaged));
+        Ok(Self { chunks: Box::new(chunks), shape, chunk: Chunk::default(), at: 0 })
+    }
+
+    /// The next `count` items, or fewer at the end. `go_on` is called now and then.
+    pub fn items(&mut self, count: usize, go_on: impl Fn() -> Result<()>) -> Result<Vec<Item>> {
+        let (mut items, size) = (Vec::new(), self.shape.bytes());
+        while items.len() < count && self.entry()?.is_some() {
+            let (entries, before) = (self.chunk[self.at..].chunks(size), items.len());
+            items.extend(entries.take(count - before).map(|entry| field::<32>(entry, 0)));
+            self.at += size * (items.len() - before);
+            go_on()?;
         }
+        Ok(items)
     }
 
     /// Items must be asked for in order.
     pub fn find(&mut self, item: &Item) -> Result<Option<Masked>> {
-        loop {
-            let Some(entry) = self.chunk.get(self.at..self.at + self.entry_bytes) else {
-                let Some(chunk) = self.chunks.next() else { return Ok(None) };
-                (self.chunk, self.at) = (chunk?, 0);
-                continue;
-            };
-            let order = entry[..32].cmp(item);
-            if order.is_gt() {
-                return Ok(None);
-            }
-            self.at += self.entry_bytes;
-            if order.is_eq() {
-                let detail = (entry.len() == LONG_BYTES).then(|| Detail {
-                    key: field(entry, 48),
-                    digest: field(entry, 80),
-                    since: u64::from_le_bytes(field(entry, 88)),
-                });
-                return Ok(Some(Masked {
-                    fingerprint: Fingerprint::from_be_bytes(field(entry, 32)),
-                    detail: detail.unwrap_or_default(),
-                }));
+        let shape = self.shape;
+        while let Some(entry) = self.entry()?.filter(|entry| entry[..32] <= item[..]) {
+            let found = entry.starts_with(item).then(|| Masked {
+                fingerprint: if shape == Shape::Bare {
+                    0
+                } else {
+                    Fingerprint::from_be_bytes(field(entry, 32))
+                },
+                detail: match shape {
+                    Shape::Long => Detail {
+                        key: field(entry, 48),
+                        digest: field(entry, 80),
+                        since: u64::from_le_bytes(field(entry, 88)),
+                    },
+                    _ => Detail::default(),
+                },
+            });
+            self.at += shape.bytes();
+            if found.is_some() {
+                return Ok(found);
             }
         }
+        Ok(None)
+    }
+
+    fn entry(&mut self) -> Result<Option<&[u8]>> {
+        while self.at + self.shape.bytes() > self.chunk.len() {
+            let Some(chunk) = self.chunks.next() else { return Ok(None) };
+            (self.chunk, self.at) = (chunk?, 0);
+        }
+        Ok(Some(&self.chunk[self.at..][..self.shape.bytes()]))
     }
 }

@@ -10,6 +10,7 @@ use psi_core::share::Records;
 use psi_core::{Digest, Result};
 use rayon::prelude::*;
 
+use super::attachment::group_name;
 use super::ledger::{self, Chunk, Detail, Masked};
 use super::members::{Member, Walk};
 use crate::progress::Progress;
@@ -32,7 +33,8 @@ pub struct Intake<'a> {
 }
 
 pub struct Masker<'a> {
-    pub publisher: &'a dyn Publisher,
+    /// `None` if no tag lasts, so that the ledger is all that is kept.
+    pub publisher: Option<&'a dyn Publisher>,
     pub entries: Entries,
     pub version: u64,
 }
@@ -104,10 +106,11 @@ impl Intake<'_> {
 impl Masker<'_> {
     /// Masks what is not masked yet. Returns each task's entry, if the dataset has entries.
     fn complete(&self, batch: &mut [Task]) -> Result<Vec<Vec<u8>>> {
+        let Some(publisher) = self.publisher else { return Ok(Vec::new()) };
         let mut unmasked: Vec<_> = batch.iter_mut().filter(|task| task.masked.is_none()).collect();
         unmasked.par_chunks_mut(CHUNK_KEYS).with_max_len(1).for_each(|tasks| {
             let items: Vec<_> = tasks.iter().map(|task| task.member.item).collect();
-            for (task, tag) in tasks.iter_mut().zip(&self.publisher.mask(&items)) {
+            for (task, tag) in tasks.iter_mut().zip(&publisher.mask(&items)) {
                 let key = match self.entries {
                     Entries::None => [0; 32],
                     Entries::Records(..) => *tag.record_key().expose(),
@@ -134,9 +137,10 @@ impl Masker<'_> {
                     (nonces, detail.since),
                     &task.member.record,
                 ),
-                Entries::Points(numbers, rest) => {
-                    Ok(Points::entry(&detail.key, *numbers.get(&task.member.group()).unwrap_or(rest)))
-                }
+                Entries::Points(numbers, rest) => Ok(Points::entry(
+                    &detail.key,
+                    *numbers.get(&group_name(&task.member.record)).unwrap_or(rest),
+                )),
                 Entries::None => Ok(Vec::new()),
             }
         });
@@ -147,9 +151,13 @@ impl Masker<'_> {
 impl Outlet<'_> {
     fn file(&mut self, batch: &[Task], entries: &[Vec<u8>]) -> Result<()> {
         for (at, task) in batch.iter().enumerate() {
-            let masked = task.masked.unwrap_or_default();
-            self.entries.push(&[entries.get(at).map_or(&masked.fingerprint.to_be_bytes(), Vec::as_slice)])?;
-            self.ledger.push(&task.member.item, &masked).map_or(Ok(()), self.full_chunks)?;
+            if let Some(masked) = &task.masked {
+                self.entries
+                    .push(&[entries.get(at).map_or(&masked.fingerprint.to_be_bytes(), Vec::as_slice)])?;
+            }
+            self.ledger
+                .push(&task.member.item, &task.masked.unwrap_or_default())
+                .map_or(Ok(()), self.full_chunks)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! A first publication is a refresh from nothing, and a rotation is one that may reuse no masking.
 
+mod attachment;
 mod ledger;
 mod mask;
 mod members;
@@ -13,18 +14,20 @@ use std::sync::mpsc;
 
 use psi_connectors::SIGNATURE_BYTES;
 use psi_core::aggregate::Points;
+use psi_core::filter::{self, Layout};
 use psi_core::manifest::{Description, Manifest, Parameters};
-use psi_core::protocol::{Protocol, Reveal};
+use psi_core::protocol::{Protocol, Reveal, Way};
 use psi_core::scheme::Scheme;
-use psi_core::secret::{SEAL_OVERHEAD, Secret};
+use psi_core::secret::{SEAL_OVERHEAD, Secret, random_id};
 use psi_core::share::Records;
-use psi_core::{Digest, Result, ensure, error, filter, labels};
+use psi_core::{Digest, Result, ensure, error, labels};
 
+pub use self::ledger::Reader as Ledger;
 use self::mask::{Entries, Intake, Masker, Outlet};
 use self::members::Members;
-pub use self::recipe::Recipe;
+pub use self::recipe::{DEFAULT_FPR, Recipe};
 pub use self::resume::Resume;
-use crate::Database;
+
 use crate::archive::Archive;
 use crate::job::Work;
 use crate::keys::KeyReader;
@@ -62,23 +65,42 @@ impl Build<'_> {
         self.check_removed(self.old_keys().saturating_sub(members.count))?;
 
         let (db, vault) = (&work.db, work.db.vault()?);
+        let protocol = Protocol::named(&recipe.protocol)?;
+        let most = protocol.one_off().map_or(u64::MAX, |protocol| protocol.max_keys());
+        ensure!(
+            members.count <= most,
+            BadData,
+            "protocol '{}' takes at most {most} keys; use protocol 'oprf'",
+            protocol.name
+        );
+        let old_secret = |old: &Dataset| vault.dataset_secret(&old.description.epoch, &old.secret);
         let (resume, epoch, secret) = match self.continued() {
-            Some(old) => (
-                None,
-                old.description.epoch.clone(),
-                vault.dataset_secret(&old.description.epoch, &old.secret)?,
-            ),
+            Some(old) => (None, old.description.epoch.clone(), old_secret(old)?),
+            None if protocol.one_off().is_some() => (None, random_id(), Secret::random()?),
             None => Resume::open(db, name, self.old.map(|old| old.manifest), recipe)
                 .map(|(r, e, s)| (Some(r), e, s))?,
         };
-        let publisher =
-            (Protocol::named(&recipe.protocol)?.publisher)(&secret, recipe.reveal, recipe.verifiable)?;
+        let publisher = match protocol.way {
+            Way::Tagged(tagged) => Some((tagged.publisher)(&secret, recipe.reveal, recipe.verifiable)?),
+            Way::OneOff(_) => None,
+        };
         let (mut description, entries) = self.describe(epoch, &secret, &scheme, &members)?;
-        description.parameters.public_key = publisher.public_key();
-        let masker = Masker { publisher: &*publisher, entries, version: description.version };
-        progress.stage("masking", Some(members.count));
+        description.parameters.public_key = publisher.as_ref().and_then(|publisher| publisher.public_key());
+        let masker = Masker { publisher: publisher.as_deref(), entries, version: description.version };
+        progress.stage(if publisher.is_some() { "masking" } else { "storing" }, Some(members.count));
+        let format = ledger::Format::new(&secret, &description.parameters);
+        let intake = Intake {
+            members: members.walk(recipe),
+            before: self
+                .before()
+                .map(|old| Ledger::stored(db, old, old.manifest, &old_secret(old)?))
+                .transpose()?,
+            resumed: resume.as_ref().map(|resume| resume.reader(&format)),
+            changes: Changes::default(),
+        };
         let (entries, ledger, mut changes) =
-            self.mask(work, &masker, &secret, resume.as_ref(), members, &mut progress)?;
+            self.mask(work, intake, &masker, &format, resume.as_ref(), &mut progress)?;
+        drop(members);
         changes.removed = (self.old_keys() + changes.added).saturating_sub(description.parameters.keys);
         self.check_removed(changes.removed)?;
 
@@ -90,13 +112,13 @@ impl Build<'_> {
             .transpose()?;
         let writer = parts::Writer { db, description: &description, base };
         let (parts, part_changes) = writer.write(&entries, &mut progress)?;
-        let base = writer.base.and(self.continued());
+        let part_changes = writer.base.map(|_| part_changes);
         let manifest = Manifest { parts, description };
         let blob = manifest.encode()?;
         let dataset = Dataset {
             manifest: Digest::of(&blob),
             previous: self.continued().map(|old| old.manifest),
-            archive: Archive::store(db, &manifest, ledger, base.map(|old| (old, part_changes)))?,
+            archive: Archive::store(db, &manifest, ledger, self.continued(), part_changes)?,
             secret: vault.seal_dataset_secret(&manifest.description.epoch, &secret)?,
             rows_read: reader.rows,
             skipped: reader.skipped,
@@ -150,7 +172,10 @@ impl Build<'_> {
         let (layout, records) = match self.continued().map(|old| &old.description.parameters).filter(fits) {
             Some(old) => (old.layout, old.records),
             None => {
-                let layout = filter::plan(filter::named(&recipe.filter)?, keys, recipe.fpr)?;
+                let layout = match recipe.filter.as_str() {
+                    filter::NONE => Layout { capacity: keys, part_bits: 0, slots: 0, bits: 0 },
+                    name => filter::plan(filter::named(name)?, keys, recipe.fpr)?,
+                };
                 (
                     layout,
                     (!recipe.share.is_empty())
@@ -194,47 +219,31 @@ impl Build<'_> {
     fn mask(
         &self,
         work: &Work,
+        mut intake: Intake,
         masker: &Masker,
-        secret: &Secret,
+        format: &ledger::Format,
         resume: Option<&Resume>,
-        members: Members,
         progress: &mut Progress,
     ) -> Result<(Sorted, Vec<Digest>, Changes)> {
-        let (db, detailed) = (&work.db, !matches!(masker.entries, Entries::None));
-        let format = ledger::Format::new(secret, detailed);
-        let old_format = |old: &Dataset| {
-            Ok(ledger::Format::new(
-                &db.vault()?.dataset_secret(&old.description.epoch, &old.secret)?,
-                detailed,
-            ))
-        };
-        let before = self.before().map(|old| old_format(old).map(|format| (old, format))).transpose()?;
-        let mut intake = Intake {
-            members: members.walk(&self.recipe),
-            before: before.as_ref().map(|(old, format)| stored_ledger(db, old, format)).transpose()?,
-            resumed: resume.map(|resume| resume.reader(&format)),
-            changes: Changes::default(),
-        };
-
         // Chunks are stored by a thread of their own, so that no masking thread waits for the disk.
         let (send, chunks) = mpsc::sync_channel::<ledger::Chunk>(2);
-        let store = |(index, chunk): (usize, ledger::Chunk)| {
+        let store = &work.db.store;
+        let keep = |(index, chunk): (usize, ledger::Chunk)| {
             let sealed = format.seal(&chunk)?;
             resume.inspect(|resume| resume.keep(index, &sealed));
             // Its nonce names it well enough: the sealing guards its contents.
             let name = Digest::of(&sealed[..SEAL_OVERHEAD]);
-            db.store.put_blob(self.name, name, sealed).map(|()| name)
+            store.put_blob(self.name, name, sealed).map(|()| name)
         };
         std::thread::scope(|scope| {
-            let stored =
-                scope.spawn(|| chunks.into_iter().enumerate().map(store).collect::<Result<Vec<_>>>());
+            let stored = scope.spawn(|| chunks.into_iter().enumerate().map(keep).collect::<Result<Vec<_>>>());
             let entries = {
                 let full_chunks = move |chunk| {
                     send.send(chunk).map_err(|_| error!(Internal, "the ledger cannot be stored"))
                 };
                 let mut outlet = Outlet {
                     entries: Sorter::new(&work.room()),
-                    ledger: ledger::Writer::new(&format),
+                    ledger: ledger::Writer::new(format),
                     full_chunks: &full_chunks,
                 };
                 mask::run(&mut intake, masker, &mut outlet, progress)
@@ -245,18 +254,4 @@ impl Build<'_> {
             Ok((entries?, ledger, intake.changes))
         })
     }
-}
-
-fn stored_ledger<'a>(
-    db: &'a Database,
-    old: &'a Dataset,
-    format: &'a ledger::Format,
-) -> Result<ledger::Reader<'a>> {
-    let damaged =
-        || error!(Storage, "the dataset's stored keys are damaged; publish it again with replace := true");
-    let chunks = Archive::of(db, old)?
-        .ledger
-        .into_iter()
-        .map(move |name| format.open(&db.blob(old, name)?).ok_or_else(damaged));
-    Ok(ledger::Reader::new(format, chunks))
 }

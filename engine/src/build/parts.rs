@@ -2,7 +2,7 @@
 
 use psi_core::filter::{self, Fingerprint};
 use psi_core::manifest::{Description, Manifest, Part};
-use psi_core::{Code, Digest, Result, delta};
+use psi_core::{Digest, Result, delta};
 use rayon::prelude::*;
 
 use crate::Database;
@@ -55,7 +55,6 @@ impl Writer<'_> {
         let old = self.base.as_ref().map(|(record, manifest)| {
             let part = &manifest.parts[index];
             part.decode(self.db.blob(record, part.blob)?.into())
-                .map_err(|error| error.with_code(Code::Storage))
         });
         // A damaged part is simply made anew.
         let old = old.and_then(Result::ok);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::keys::KeyOptions;
 use crate::{Call, Caller, Input, InputColumn, Settings, columns};
 
-const DEFAULT_FPR: f64 = 1e-12;
+pub const DEFAULT_FPR: f64 = 1e-12;
 const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
 const DEFAULT_MIN_GROUP: u64 = 50;
 const MAX_SHARED_COLUMNS: usize = 100;
@@ -39,13 +39,14 @@ impl Recipe {
     pub fn of(call: &Call, settings: &Settings) -> Result<Self> {
         let (keys, scheme) = (KeyOptions::of(call)?, Scheme::parse(call.required("kind")?)?);
         let on_duplicate = call.text("on_duplicate").unwrap_or("error");
-        let recipe = Self {
+        let protocol = Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?;
+        let mut recipe = Self {
             source: call.required("source")?.to_owned(),
             owner: settings.caller.clone(),
             keys,
             kind: scheme.to_string(),
             reveal: call.text("reveal").map_or(Ok(Reveal::Matches), Reveal::named)?,
-            protocol: Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?.name.to_owned(),
+            protocol: protocol.name.to_owned(),
             filter: filter::named(call.text("filter").unwrap_or(filter::DEFAULT))?.name().to_owned(),
             fpr: call.number("fpr", FPR_RANGE)?.unwrap_or(DEFAULT_FPR),
             share: call.text("share").map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
@@ -55,6 +56,7 @@ impl Recipe {
             min_group: call.count("min_group")?.unwrap_or(DEFAULT_MIN_GROUP),
             verifiable: call.flag("verifiable")?,
         };
+        recipe.suit(protocol)?;
         let (matches, share) = (recipe.reveal == Reveal::Matches, &recipe.share);
         ensure!(
             matches || scheme.alternatives().len() == 1,
@@ -78,6 +80,32 @@ impl Recipe {
         let small = recipe.max_share_bytes <= MAX_RECORD_BYTES as u64;
         ensure!(small, BadArgument, "max_share_bytes may be at most {MAX_RECORD_BYTES}");
         Ok(recipe)
+    }
+
+    /// Refuses what the protocol cannot do.
+    fn suit(&mut self, protocol: &Protocol) -> Result<()> {
+        let name = protocol.name;
+        if self.reveal != Reveal::Matches {
+            protocol.require_default(&format!("reveal := '{}'", self.reveal.name()))?;
+        }
+        if self.verifiable {
+            protocol.require_default("verifiable")?;
+        }
+        if protocol.one_off().is_some() {
+            ensure!(
+                self.share.is_empty(),
+                BadArgument,
+                "protocol '{name}' cannot share columns; use protocol 'oprf'"
+            );
+            // Its reply is a Golomb-coded set of its own.
+            ensure!(
+                self.filter == filter::DEFAULT,
+                BadArgument,
+                "protocol '{name}' publishes no filter; leave filter out"
+            );
+            self.filter = filter::NONE.to_owned();
+        }
+        Ok(())
     }
 
     /// The key's columns, then the shared ones or the group.

@@ -27,6 +27,7 @@ pub fn unpublish(work: &mut Work) -> Result<()> {
 pub fn export(work: &mut Work) -> Result<()> {
     let (db, since) = (work.db.clone(), work.call.count("since")?);
     let dataset = db.dataset(&work.call.name("dataset")?)?;
+    dataset.protocol()?.require_default("an exchange of files")?;
     let version = dataset.description.version;
     ensure!(
         since <= Some(version),

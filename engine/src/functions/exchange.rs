@@ -6,6 +6,7 @@ use psi_core::{Result, ensure};
 
 use crate::audit::Entry;
 use crate::job::Work;
+use crate::memory::Allowance;
 use crate::parcel::{self, Dictation, Parcel};
 use crate::query;
 use crate::service::{Answering, Granted};
@@ -60,6 +61,7 @@ fn answer(
     link: &mut Dictation,
 ) -> Result<()> {
     let granted = Granted::of(&work.db, partner, &request.envelope.dataset)?;
+    granted.dataset.protocol()?.require_default("an exchange of files")?;
     let description = &granted.dataset.description;
     ensure!(
         request.envelope.epoch == description.epoch,
@@ -71,10 +73,12 @@ fn answer(
     let (keys, receipt) = (request.envelope.keys, Some(request.digest));
     let how = Answering {
         keys,
+        manifest: granted.dataset.manifest,
         receipt,
         aggregate: request.envelope.aggregate.as_ref(),
         cancel: &work.cancel,
         room: work.room(),
+        memory: &Allowance::new(&work.db.settings),
         pool: None,
         watch: None,
     };

@@ -1,5 +1,6 @@
 //! What each partner may ask of each dataset.
 
+use psi_core::error::choose;
 use psi_core::policy::{EPSILON_UNITS, Terms};
 use psi_core::protocol::Reveal;
 use psi_core::{Result, ensure, error};
@@ -10,10 +11,14 @@ use crate::values::{Cell, Moment, Seconds};
 
 const DEFAULT_PERIOD_SECONDS: u64 = 30 * 86_400;
 
-/// Where a partner is to learn less than the matches, many queries would tell it more.
+/// Where a partner is to learn less than the matches, many queries would tell it more. And where each
+/// costs work in all of the dataset's keys, many would be a burden.
 const DEFAULT_MAX_QUERIES: u64 = 100;
 
 const DEFAULT_MIN_COUNT: u64 = 50;
+
+/// By whether the partner is taken to be honest.
+pub const TRUST: [&str; 2] = ["none", "honest"];
 
 pub fn grant(work: &mut Work) -> Result<()> {
     let Work { call, db, .. } = work;
@@ -25,6 +30,7 @@ pub fn grant(work: &mut Work) -> Result<()> {
     };
     let (expires, min_count, epsilon, max_epsilon) =
         (call.moment("expires")?, call.count("min_count")?, in_units("epsilon")?, in_units("max_epsilon")?);
+    let trust = call.text("trust").map(|text| choose("trust", text, &TRUST, |name| name)).transpose()?;
     let dataset = db.dataset(&name)?;
     db.partner(&partner)?;
     ensure!(
@@ -46,6 +52,7 @@ pub fn grant(work: &mut Work) -> Result<()> {
             min_count: min_count.or(old.min_count),
             epsilon: epsilon.or(old.epsilon),
             max_epsilon: max_epsilon.or(old.max_epsilon),
+            honest: trust.map_or(old.honest, |trust| *trust == TRUST[1]),
         };
         ensure!(
             terms.epsilon.is_some() || terms.max_epsilon.is_none(),
@@ -74,7 +81,9 @@ pub fn revoke(work: &mut Work) -> Result<()> {
 /// The terms with their defaults. These follow the dataset, which may be replaced under a grant.
 pub fn in_force(terms: Terms, dataset: &Dataset) -> Terms {
     let reveal = dataset.description.parameters.reveal;
-    let max_queries = terms.max_queries.or((reveal != Reveal::Matches).then_some(DEFAULT_MAX_QUERIES));
+    let limited =
+        reveal != Reveal::Matches || dataset.protocol().is_ok_and(|protocol| protocol.one_off().is_some());
+    let max_queries = terms.max_queries.or(limited.then_some(DEFAULT_MAX_QUERIES));
     match reveal {
         Reveal::Aggregate => {
             Terms { max_queries, min_count: terms.min_count.or(Some(DEFAULT_MIN_COUNT)), ..terms }
@@ -87,7 +96,7 @@ pub fn epsilon(units: u64) -> f64 {
     units as f64 / EPSILON_UNITS as f64
 }
 
-/// A row of the terms, which are NULL for none, and then of `more`.
+/// A row of the terms, which are NULL for none, with `more` before the last of them.
 pub fn emit(
     work: &mut Work,
     dataset: &str,
@@ -106,5 +115,5 @@ pub fn emit(
         &terms.and_then(|terms| terms.epsilon).map(epsilon),
         &terms.and_then(|terms| terms.max_epsilon).map(epsilon),
     ];
-    work.emit(&[&row, more].concat())
+    work.emit(&[&row, more, &[&terms.map(|terms| TRUST[usize::from(terms.honest)])]].concat())
 }

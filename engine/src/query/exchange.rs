@@ -28,7 +28,7 @@ impl<'a> Exchange<'a> {
     /// `blinds` is fresh for each query.
     pub fn new(description: &Description, blinds: &Secret, items: &'a Sorted, padding: u64) -> Result<Self> {
         let reveal = description.parameters.reveal;
-        let querier = (Protocol::named(&description.protocol)?.querier)(
+        let querier = (Protocol::named(&description.protocol)?.tagged()?.querier)(
             blinds,
             reveal,
             description.parameters.public_key,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use psi_connectors::Identity;
 use psi_core::manifest::{Description, Manifest};
+use psi_core::protocol::Protocol;
 use psi_core::{Digest, Result, delta, ensure, error, ipc};
 
 use super::version::{Base, Shelf, Version, open_manifest};
@@ -62,6 +63,7 @@ pub fn import(work: &mut Work, partner: &str, signers: &[Identity]) -> Result<De
     let signed =
         signed.ok_or_else(|| error!(BadData, "the manifest is missing; import every row of a psi.export"))?;
     let (manifest, blob) = open_manifest(signed, signers)?;
+    Protocol::named(&manifest.description.protocol)?.require_default("an exchange of files")?;
     let (db, remote) = (&work.db, format!("{partner}.{}", checked_name(&manifest.description.dataset)?));
     lock(db, &remote)?;
 

@@ -50,14 +50,14 @@ pub fn run(
 ) -> Result<Findings> {
     let (mut ranks, mut records) = (in_filter(version, tags, progress)?, Sorter::new(room));
     let parameters = &version.manifest.description.parameters;
-    if let Some(layout) = parameters.records.filter(|_| with_records) {
+    if let Some((layout, list)) = parameters.records.zip(parameters.list()).filter(|_| with_records) {
         let (mut tags, mut part) = (tags.cursor(), None);
         while let Some(tag) = tags.next()? {
             let (fingerprint, rank) = parse(tag);
             if !ranks.contains(rank) {
                 continue;
             }
-            let index = layout.part_of(fingerprint);
+            let index = list.part_of(fingerprint);
             let (_, payload) = match part.take().filter(|(held, _)| *held == index) {
                 Some(held) => part.insert(held),
                 None => part.insert((index, version.part(parameters.filter_parts() + index)?)),

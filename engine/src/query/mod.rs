@@ -6,6 +6,7 @@ mod cache;
 mod exchange;
 mod imports;
 mod lookup;
+mod one_off;
 mod pending;
 mod remote;
 mod route;
@@ -75,17 +76,10 @@ pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Resu
         let route = Route::open(work, session)?;
         let description = accept(&route.version().manifest.description, &work.call)?;
         let asked = Asked::read(work, &description, &mut watch, &mut session.progress)?;
-        let with_records = work.call.function().name == "match" && description.parameters.records.is_some();
-        let (keys, route) =
-            (route.total_keys(&work.call, asked.keys)?, route.fetch_parts(with_records, session)?);
-        let exchange =
-            Exchange::new(&description, &route.blinds, &asked.items, keys.saturating_sub(asked.keys))?;
-        let exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
-        let ask = Ask { keys, input: asked.digest, aggregate: None };
-        let (tags, version) = route.converse(work, session, ask, |link, progress| {
-            exchange.finish(link, with_records, &work.room(), progress)
-        })?;
-        let mut findings = lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)?;
+        let mut findings = match Protocol::named(&description.protocol)?.one_off() {
+            Some(protocol) => one_off::ask(work, session, route, protocol, &description, &asked)?,
+            None => ask_filter(work, session, route, &description, &asked)?,
+        };
         if description.parameters.reveal == Reveal::Matches {
             // A filter can be wrong about padding too.
             findings.ranks.remove_range(asked.keys..);
@@ -94,6 +88,25 @@ pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Resu
         run.map_or(Ok(()), |run| run.save(&head, |piece| findings.save(piece)))?;
         Ok(Answer { description: head.description, asked, findings })
     })
+}
+
+fn ask_filter(
+    work: &Work,
+    session: &mut Session,
+    route: Route,
+    description: &Description,
+    asked: &Asked,
+) -> Result<Findings> {
+    let with_records = work.call.function().name == "match" && description.parameters.records.is_some();
+    let (keys, route) =
+        (route.total_keys(&work.call, asked.keys)?, route.fetch_parts(with_records, session)?);
+    let exchange = Exchange::new(description, &route.blinds, &asked.items, keys.saturating_sub(asked.keys))?;
+    let exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
+    let ask = Ask { keys, input: asked.digest, aggregate: None };
+    let (tags, version) = route.converse(work, session, ask, |link, progress| {
+        exchange.finish(link, with_records, &work.room(), progress)
+    })?;
+    lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)
 }
 
 /// The first half of a query by files: its messages, and what their blobs are to say.

@@ -1,17 +1,14 @@
 //! Evaluating a charged query's keys.
 
-use std::time::{Duration, Instant};
-
 use bytes::Bytes;
 use psi_connectors::Link;
 use psi_core::policy::Permit;
-use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal};
+use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal, within};
 use psi_core::{Result, ensure};
 
 use crate::progress::Progress;
 use crate::spill::{Room, Sorter, Spool, field};
-
-const SLOWEST_KEYS_A_SECOND: u64 = 100;
+use crate::talk::Watch;
 
 pub struct Evaluation<'a> {
     pub publisher: &'a dyn Publisher,
@@ -19,32 +16,6 @@ pub struct Evaluation<'a> {
     pub pool: Option<&'a rayon::ThreadPool>,
     pub progress: Progress,
     pub watch: Option<Watch<'a>>,
-}
-
-/// Keeps a query from being held open, to outlive its grant or to save up keys beyond their period.
-pub struct Watch<'a> {
-    still_granted: &'a dyn Fn() -> Result<()>,
-    started: Instant,
-    allowed: Duration,
-    checked: Instant,
-}
-
-impl<'a> Watch<'a> {
-    pub fn new(still_granted: &'a dyn Fn() -> Result<()>, keys: u64, timeout: Duration) -> Self {
-        let (now, allowed) =
-            (Instant::now(), 2 * timeout + Duration::from_secs(keys / SLOWEST_KEYS_A_SECOND));
-        Self { still_granted, started: now, allowed, checked: now }
-    }
-
-    fn check(&mut self) -> Result<()> {
-        let brisk = self.started.elapsed() <= self.allowed;
-        ensure!(brisk, Timeout, "the query sent fewer than {SLOWEST_KEYS_A_SECOND} keys a second");
-        if self.checked.elapsed() >= Duration::from_secs(1) {
-            (self.still_granted)()?;
-            self.checked = Instant::now();
-        }
-        Ok(())
-    }
 }
 
 impl Evaluation<'_> {
@@ -103,12 +74,5 @@ impl Evaluation<'_> {
             }
         }
         Ok(message)
-    }
-}
-
-pub fn within<T: Send>(pool: Option<&rayon::ThreadPool>, work: impl FnOnce() -> T + Send) -> T {
-    match pool {
-        Some(pool) => pool.install(work),
-        None => work(),
     }
 }

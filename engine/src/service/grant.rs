@@ -3,20 +3,25 @@
 use psi_connectors::{Link, Offer};
 use psi_core::aggregate::{Gate, Plan};
 use psi_core::error::printable;
-use psi_core::policy::{Spending, Terms};
-use psi_core::protocol::{Protocol, Reveal};
+use psi_core::policy::{Permit, Spending, Terms};
+use psi_core::protocol::Reveal;
+use psi_core::protocol::one_off::{OneOff, Side, Sizes};
 use psi_core::secret::Secret;
-use psi_core::{Cancel, Digest, Result, ensure, error, labels};
+use psi_core::{Cancel, Code, Digest, Result, ensure, error, labels};
 
-use super::evaluate::{Evaluation, Watch};
+use super::evaluate::Evaluation;
+use super::one_off::Response;
 use super::tally::Tally;
 use crate::Database;
 use crate::audit::Entry;
+use crate::build::Ledger;
 use crate::call::checked_name;
 use crate::functions::grants::{epsilon, in_force};
+use crate::memory::{Allowance, plausible};
 use crate::progress::Progress;
 use crate::records::{Dataset, grant_key};
 use crate::spill::Room;
+use crate::talk::{Talk, Watch};
 use crate::values::now;
 
 pub struct Granted<'a> {
@@ -29,11 +34,14 @@ pub struct Granted<'a> {
 /// How one query is to be answered.
 pub struct Answering<'a> {
     pub keys: u64,
+    /// Of the version that the query has pinned.
+    pub manifest: Digest,
     pub aggregate: Option<&'a Plan>,
     /// Names a request that came whole, and is free to repeat.
     pub receipt: Option<Digest>,
     pub cancel: &'a Cancel,
     pub room: Room,
+    pub memory: &'a Allowance,
     /// `None` if the calling thread is in one already.
     pub pool: Option<&'a rayon::ThreadPool>,
     pub watch: Option<Watch<'a>>,
@@ -81,9 +89,17 @@ impl<'a> Granted<'a> {
         Ok(())
     }
 
-    /// This spares an honest partner a charge. What holds back a dishonest one is the protocol.
+    /// The check of the operation only spares an honest partner a charge. What holds back a dishonest one is the protocol.
     pub fn allows(&self, operation: &str) -> Result<()> {
-        self.dataset.description.parameters.reveal.allows(operation, &self.dataset.description.dataset)
+        let (protocol, name) = (self.dataset.protocol()?, &self.dataset.description.dataset);
+        ensure!(
+            self.terms.honest || !protocol.needs_honest_querier,
+            NotAllowed,
+            "dataset '{name}' uses protocol '{}', in which a querier that cheats can test any number of keys, past \
+             its budget; if the publisher trusts this partner not to, it must say so with psi.grant(trust := 'honest')",
+            protocol.name
+        );
+        self.dataset.description.parameters.reveal.allows(operation, name)
     }
 
     pub fn offer(self) -> Result<Offer> {
@@ -113,11 +129,6 @@ impl<'a> Granted<'a> {
             db.vault()?.dataset_secret(&description.epoch, &self.dataset.secret)?,
             description.parameters.reveal,
         );
-        let publisher = (Protocol::named(&description.protocol)?.publisher)(
-            &secret,
-            reveal,
-            self.dataset.recipe.verifiable,
-        )?;
         let planned = how.aggregate.is_some() == (reveal == Reveal::Aggregate);
         ensure!(
             planned,
@@ -125,23 +136,18 @@ impl<'a> Granted<'a> {
             "the query is not of the kind that dataset '{}' answers",
             description.dataset
         );
+        let protocol = self.dataset.protocol()?;
+        if let Some(one_off) = protocol.one_off() {
+            return self.answer_one_off(one_off, &secret, how, entry, link);
+        }
+        let publisher = (protocol.tagged()?.publisher)(&secret, reveal, self.dataset.recipe.verifiable)?;
         // A free repeat must give the very same answer, so under other terms it is another request.
         let terms = format!("{:?} {:?}", self.terms.epsilon, self.terms.min_count);
         let receipt = how.receipt.map(|request| Digest::of_all(&[&request.0, terms.as_bytes()]));
         let tally = how.aggregate.map(|plan| self.tally(plan, &secret, receipt)).transpose()?;
         let mut progress = Progress::start(&db.settings, how.cancel, &entry.operation, &description.dataset)?;
 
-        let permit = db.transact(&self.key, |spending: Option<Spending>, commit| {
-            spending
-                .unwrap_or_default()
-                .charge(&self.terms, now(), keys, receipt, |charged| commit(Some(charged)))
-        })?;
-        match permit.is_repeat() {
-            true => entry.details = Some("a repeat, free of charge".to_owned()),
-            false => entry.keys = keys,
-        }
-        entry.write(&db.settings.home)?;
-
+        let permit = self.charge(keys, receipt, entry)?;
         progress.stage("answering", Some(keys));
         let evaluation =
             Evaluation { publisher: &*publisher, permit, pool: how.pool, progress, watch: how.watch };
@@ -150,6 +156,52 @@ impl<'a> Granted<'a> {
         let last = tally.run(evaluation, &mut entry.meter(link), &how.room, &mut learned);
         entry.details = entry.details.take().or(learned);
         last
+    }
+
+    fn answer_one_off(
+        &self,
+        protocol: &dyn OneOff,
+        secret: &Secret,
+        how: Answering,
+        entry: &mut Entry,
+        link: &mut dyn Link,
+    ) -> Result<Vec<u8>> {
+        let (Self { db, dataset, .. }, keys) = (self, how.keys);
+        let parameters = db.manifest(dataset, how.manifest)?.0.description.parameters;
+        let sizes = Sizes { publisher: parameters.keys, querier: plausible(keys) };
+        let lease = how.memory.lease(dataset.protocol()?, keys, protocol.memory(sizes, Side::Publisher));
+        let lease = lease.map_err(|error| match error.code() {
+            Code::Busy => error,
+            _ => error.with_code(Code::NotAllowed).during("on the publisher's side"),
+        })?;
+        let fits = keys == 0 || (protocol.min_keys()..=protocol.max_keys()).contains(&keys);
+        ensure!(fits, Malformed, "the protocol takes no query of {keys} keys");
+        let members = Ledger::stored(db, dataset, how.manifest, secret)?;
+        let progress =
+            Progress::start(&db.settings, how.cancel, &entry.operation, &dataset.description.dataset)?;
+
+        let permit = self.charge(keys, None, entry)?;
+        if keys == 0 || sizes.publisher == 0 {
+            return Ok(Vec::new());
+        }
+        let mut link = entry.meter(link);
+        link.send(&[])?;
+        let response = Response { protocol, sizes, fpr: parameters.fpr, members, lease };
+        response.run(&Talk::new(&mut link, how.watch, how.cancel, how.pool), permit, &how.room, progress)
+    }
+
+    /// The charge and its audit row are durable when this returns.
+    fn charge(&self, keys: u64, receipt: Option<Digest>, entry: &mut Entry) -> Result<Permit> {
+        let permit = self.db.transact(&self.key, |spending: Option<Spending>, commit| {
+            spending
+                .unwrap_or_default()
+                .charge(&self.terms, now(), keys, receipt, |charged| commit(Some(charged)))
+        })?;
+        match permit.is_repeat() {
+            true => entry.details = Some("a repeat, free of charge".to_owned()),
+            false => entry.keys = keys,
+        }
+        entry.write(&self.db.settings.home).map(|()| permit)
     }
 
     /// Refuses, before any charge, a plan that cannot be answered.

@@ -2,6 +2,7 @@
 
 mod evaluate;
 mod grant;
+mod one_off;
 mod tally;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,14 +13,15 @@ use psi_core::manifest::Manifest;
 use psi_core::policy::Terms;
 use psi_core::{Cancel, Result, ensure, error};
 
-use self::evaluate::Watch;
 pub use self::grant::{Answering, Granted};
 use crate::Database;
 use crate::archive::{Shipment, Since};
 use crate::audit::Entry;
 use crate::job::no_threads;
+use crate::memory::Allowance;
 use crate::records::{Dataset, Partner, grant_parties};
 use crate::spill::Room;
+use crate::talk::Watch;
 
 /// Anyone can connect, so strangers get only this many audit rows a minute.
 const STRANGERS_AUDITED: u32 = 60;
@@ -33,7 +35,13 @@ pub fn serve(db: Database, address: &Url) -> Result<Server> {
     let patience = db.settings.patience(&cancel);
     Server::start(
         address,
-        Arc::new(Gate { db, cancel, pool, strangers: Mutex::new((Instant::now(), 0)) }),
+        Arc::new(Gate {
+            memory: Allowance::new(&db.settings),
+            db,
+            cancel,
+            pool,
+            strangers: Mutex::new((Instant::now(), 0)),
+        }),
         patience,
     )
 }
@@ -42,6 +50,7 @@ struct Gate {
     db: Database,
     cancel: Cancel,
     pool: rayon::ThreadPool,
+    memory: Allowance,
     /// When the current minute began, and the strangers seen in it.
     strangers: Mutex<(Instant, u32)>,
 }
@@ -182,23 +191,27 @@ impl Gate {
         let still_granted = || {
             let known = self.names_of(peer)?.iter().any(|name| name == partner);
             ensure!(known, UnknownIdentity, "the identity {peer} was dropped during the query");
-            let epoch = Granted::of(&self.db, partner, &query.dataset)?.dataset.description.epoch;
+            let now = Granted::of(&self.db, partner, &query.dataset)?;
+            let epoch = &now.dataset.description.epoch;
             ensure!(
-                epoch == granted.dataset.description.epoch,
+                *epoch == granted.dataset.description.epoch,
                 Stale,
                 "dataset '{}' got a new secret key during the query",
                 query.dataset
             );
-            Ok(())
+            now.allows(&query.operation)
         };
-        // An aggregate also sends back a hash of each of our own keys.
-        let returned = query.aggregate.as_ref().map_or(0, |_| granted.dataset.description.parameters.keys);
+        // Some queries also cost work in each of our own keys.
+        let in_all = query.aggregate.is_some() || granted.dataset.protocol()?.one_off().is_some();
+        let returned = if in_all { granted.dataset.description.parameters.keys } else { 0 };
         let how = Answering {
             keys: query.keys,
+            manifest: query.manifest,
             aggregate: query.aggregate.as_ref(),
             receipt: None,
             cancel: &self.cancel,
             room: Room::new(&self.db.settings, &self.cancel).shared_by(SORTING_QUERIES),
+            memory: &self.memory,
             pool: Some(&self.pool),
             watch: Some(Watch::new(
                 &still_granted,

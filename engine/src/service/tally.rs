@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use psi_connectors::Link;
 use psi_core::aggregate::{Gate, Group, HASH_BYTES, Plan, Totals, short_hash};
-use psi_core::protocol::ELEMENT_BYTES;
+use psi_core::protocol::{ELEMENT_BYTES, within};
 use psi_core::{Result, ensure};
 
 use super::evaluate::Evaluation;
@@ -153,9 +153,7 @@ impl Tally<'_> {
                 ciphertexts.extend_from_slice(if more { &record[4..] } else { &[] });
                 !more
             })?;
-            super::evaluate::within(pool, || {
-                cells[u32::from_be_bytes(cell) as usize].add(keys, &ciphertexts)
-            })?;
+            within(pool, || cells[u32::from_be_bytes(cell) as usize].add(keys, &ciphertexts))?;
             working()?;
         }
         cells.pop();

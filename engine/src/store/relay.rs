@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use psi_connectors::Url;
-use psi_core::{Cancel, Digest, Result, error};
+use psi_core::{Cancel, Digest, Result};
 
 use super::{Store, Table};
 use crate::Listener;
@@ -37,7 +37,7 @@ impl Relay {
         loop {
             match answered.recv_timeout(Duration::from_millis(20)) {
                 Err(RecvTimeoutError::Timeout) => self.cancel.check()?,
-                answer => return answer.map_err(|_| error!(Cancelled, "the work was cancelled"))?,
+                answer => return answer.map_err(|_| Cancel::error())?,
             }
         }
     }

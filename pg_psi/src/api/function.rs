@@ -3,12 +3,12 @@
 use std::marker::PhantomData;
 
 use pgrx::{PgMemoryContexts, pg_guard, pg_sys};
+use psi_engine::source::quoted;
 use psi_engine::{Result, ensure};
 
 use super::rows::Rows;
 use super::text::{string, to_server_or_escaped};
 use super::value::{Converter, Value};
-use crate::source::quoted;
 
 #[unsafe(no_mangle)]
 extern "C" fn pg_finfo_psi_call() -> &'static pg_sys::Pg_finfo_record {

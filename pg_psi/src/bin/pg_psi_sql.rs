@@ -1,4 +1,4 @@
-//! Prints the extension's install script, from the engine's catalog.
+//! Prints the extension's install script, from the engine's catalog. Given an earlier release's, it prints the upgrade.
 
 use psi_engine::catalog::{Columns, FUNCTIONS, Function, Returns, SqlType};
 
@@ -35,9 +35,51 @@ REVOKE ALL ON FUNCTION psi."normalize" FROM PUBLIC;
 
 const BODY: &str = "AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE";
 
-fn main() {
-    print!("{PREAMBLE}");
-    FUNCTIONS.iter().for_each(|function| println!("\n{}", declaration(function)));
+const UPGRADE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
+\echo Use "ALTER EXTENSION pg_psi UPDATE" to load this file. \quit
+
+-- A function that gains a parameter or a column is made anew, and takes over the rights on the old one.
+-- They are kept out of pg_init_privs, or pg_dump would take them for the extension's own and omit them.
+CREATE FUNCTION psi_private.take_over(old pg_catalog.regproc, new pg_catalog.regproc) RETURNS pg_catalog.void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    initial aclitem[] := (SELECT proacl FROM pg_proc WHERE oid = new);
+    held record;
+BEGIN
+    FOR held IN SELECT acl.* FROM pg_proc, aclexplode(proacl) acl WHERE oid = old LOOP
+        EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %s %s', new,
+            CASE held.grantee WHEN 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END,
+            CASE WHEN held.is_grantable THEN 'WITH GRANT OPTION' END);
+    END LOOP;
+    UPDATE pg_init_privs SET initprivs = initial WHERE objoid = new AND classoid = 'pg_proc'::regclass;
+    EXECUTE format('DROP FUNCTION %s', old);
+END
+$$;
+"#;
+
+fn main() -> std::io::Result<()> {
+    let Some(released) = std::env::args().nth(1).map(std::fs::read_to_string).transpose()? else {
+        print!("{PREAMBLE}");
+        FUNCTIONS.iter().for_each(|function| println!("\n{}", declaration(function)));
+        return Ok(());
+    };
+    print!("{UPGRADE}");
+    FUNCTIONS.iter().filter_map(|function| upgrade(function, &released)).for_each(|sql| println!("\n{sql}"));
+    println!("\nDROP FUNCTION psi_private.take_over;");
+    Ok(())
+}
+
+fn upgrade(function: &Function, released: &str) -> Option<String> {
+    let (name, new) = (function.name, declaration(function));
+    let schema = if let Returns::View(_) = function.returns { "psi_private" } else { "psi" };
+    let (current, old) = (format!("{schema}.\"{name}\""), format!("{schema}.superseded"));
+    if !released.contains(&format!("CREATE FUNCTION {current}(")) {
+        return Some(new);
+    }
+    let replace = new.replace("CREATE VIEW", "CREATE OR REPLACE VIEW");
+    let end = format!("SELECT psi_private.take_over('{old}', '{current}');");
+    (!released.contains(&new))
+        .then(|| format!("ALTER FUNCTION {current} RENAME TO superseded;\n{replace}\n{end}"))
 }
 
 fn declaration(function: &Function) -> String {

@@ -36,6 +36,7 @@ OPTIONS: dict[str, tuple[str | None, str]] = {
     "max_keys": ("N", "the keys that the partner may ask about in a period"),
     "max_queries": ("N", "the queries that it may make in a period"),
     "period": ("INTERVAL", "the rolling window of both ('30 days')"),
+    "trust": ("WHAT", "honest, if the partner is trusted not to cheat, as the SpOT protocols need"),
     "id": ("COLUMN", "the column that names a row (the key column)"),
     "all_rows": (None, "list the unmatched and skipped ids too"),
     "if_exists": (None, "succeed if there is nothing to remove"),
@@ -104,7 +105,7 @@ def parse() -> argparse.Namespace:
     command("profile", "count a file's valid and invalid keys", on_file, "file", "key kind region")
     command("publish", "mask a file's keys as a dataset", on_file, "name file", PUBLISH)
     command("unpublish", "remove a dataset", plain, "name", "if_exists")
-    terms = "max_keys max_queries period"
+    terms = "max_keys max_queries period trust"
     command("grant", "let a partner query a dataset", plain, "dataset partner", terms)
     command("revoke", "end a grant", plain, "dataset partner", "if_exists")
     command("serve", "answer partners until interrupted", commands.serve, "address")

@@ -1,0 +1,135 @@
+//! Protocols in which a tag lasts for one query. Publishing masks nothing, and every query costs the
+//! publisher work in all of its keys.
+//!
+//! They share a shape. The querier sends polynomials that hide its keys, and is left with a tag for each.
+//! The publisher reads those at its own keys, and its [`Reply`] is the tags that it gets, sorted.
+
+mod elligator;
+mod placement;
+pub(super) mod poly_dh;
+mod reply;
+mod rijndael;
+mod spot;
+pub(super) mod spot_fast;
+pub(super) mod spot_low;
+
+use std::ops::RangeInclusive;
+
+use psi_kernel::binary::Backend;
+
+pub use self::reply::Reply;
+use super::Line;
+use crate::key::Item;
+use crate::policy::Permit;
+use crate::polynomial::{Points, Tick, Width};
+use crate::secret::Key;
+use crate::{Digest, Result};
+
+pub trait OneOff: Sync {
+    /// The most keys that a dataset may have.
+    fn max_keys(&self) -> u64;
+
+    /// A query with fewer keys, but not with none, is padded to this many.
+    fn min_keys(&self) -> u64 {
+        1
+    }
+
+    /// The bytes that the querier sends, and those that the publisher sends before its reply.
+    fn traffic(&self, sizes: Sizes) -> (u64, u64);
+
+    /// At most `fpr` of the querier's other keys may be taken for members.
+    fn reply(&self, sizes: Sizes, fpr: f64) -> Reply;
+
+    /// The least memory that a side works in, and the most that it can use.
+    fn memory(&self, sizes: Sizes, side: Side) -> RangeInclusive<u64>;
+
+    /// The querier's and the publisher's work, in units of the protocol's own that hold across sizes.
+    fn work(&self, sizes: Sizes) -> (f64, f64) {
+        (sizes.querier as f64, sizes.publisher as f64)
+    }
+
+    /// `tags` gets the position of each item, and its tag.
+    fn ask(
+        &self,
+        run: &Run,
+        items: Vec<Item>,
+        tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
+    ) -> Result<()>;
+
+    /// Only for [`answer`].
+    fn evaluate(&self, run: &Run, charged: Charged, items: Members, tags: Tags) -> Result<()>;
+}
+
+/// Gives the publisher's next so many items, or fewer at the end.
+pub type Members<'a> = &'a mut dyn FnMut(usize) -> Result<Vec<Item>>;
+
+pub type Tags<'a> = &'a mut dyn FnMut(&[Digest]) -> Result<()>;
+
+/// Shows that the querier's keys were taken off a permit.
+pub struct Charged(());
+
+/// The publisher's side, up to its reply.
+pub fn answer(
+    protocol: &dyn OneOff,
+    run: &Run,
+    permit: &mut Permit,
+    items: Members,
+    tags: Tags,
+) -> Result<()> {
+    permit.spend(run.sizes.querier)?;
+    protocol.evaluate(run, Charged(()), items, tags)
+}
+
+/// Distinct keys, with any padding. Neither is zero in a [`Run`].
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub publisher: u64,
+    pub querier: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Publisher,
+    Querier,
+}
+
+/// One side of one query.
+pub struct Run<'a> {
+    pub line: &'a dyn Line,
+    pub sizes: Sizes,
+    /// Fresh for this query.
+    pub secret: Key,
+    /// What it may take beyond the least that it needs.
+    pub spare_bytes: u64,
+}
+
+impl Run<'_> {
+    fn points<'a>(&self, width: Width, bytes: &'a [u8], tick: Tick<'a>) -> Points<'a> {
+        Points { width, bytes, spare_bytes: self.spare_bytes, backend: Backend::selected(), tick }
+    }
+}
+
+impl Sizes {
+    /// How many of the publisher's keys share a subproduct tree. It is cheapest to match the polynomial, but a tree has its overhead.
+    fn tree_keys(self) -> u64 {
+        self.querier.next_power_of_two().max(1 << 12)
+    }
+
+    /// What a side's trees need, with `per_key` bytes more for each key that is in one.
+    fn tree_memory(self, side: Side, width: Width, per_key: u64) -> RangeInclusive<u64> {
+        let keys = if side == Side::Querier { self.querier } else { self.tree_keys().min(self.publisher) };
+        // Even a small tree has its product taken on a domain as large as the polynomial.
+        let (tree, domain) = (width.memory(keys), width.memory(self.querier).start() / 4);
+        let rest = per_key * keys + if keys < self.querier { domain } else { 0 };
+        tree.start() + rest..=tree.end() + rest
+    }
+
+    /// A tree's work on each key grows as the square of its depth.
+    fn tree_work(self, flat: f64) -> (f64, f64) {
+        let work = |keys: u64, tree: u64| keys as f64 * (flat + (tree as f64).log2().powi(2));
+        (work(self.querier, self.querier), work(self.publisher, self.tree_keys().min(self.publisher)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,106 @@
+//! Rijndael with a block and a key of 256 bits, from AES's round function, so that it reads no table.
+
+use aes::hazmat::{cipher_round, equiv_inv_cipher_round, inv_mix_columns, mix_columns};
+
+const ROUNDS: usize = 14;
+
+type Block = [u8; 32];
+
+/// A fixed permutation: its key is public.
+pub struct Rijndael([Block; ROUNDS + 1]);
+
+/// Where each byte must be, for AES's ShiftRows on the two halves to give Rijndael's on the whole.
+/// Those shift the rows by 0, 1, 2, 3 of four columns, and by 0, 1, 3, 4 of eight.
+const SOURCES: [usize; 32] = {
+    let (mut sources, mut at) = ([0; 32], 0);
+    while at < 32 {
+        let (column, row) = (at / 4, at % 4);
+        sources[4 * (column / 4 * 4 + (column + row) % 4) + row] =
+            4 * ((column + [0, 1, 3, 4][row]) % 8) + row;
+        at += 1;
+    }
+    sources
+};
+
+impl Rijndael {
+    pub fn new(key: &Block) -> Self {
+        let mut words = key.as_chunks::<4>().0.to_vec();
+        let mut constant = 1u8;
+        for at in 8..8 * (ROUNDS + 1) {
+            let mut word = words[at - 1];
+            if at % 4 == 0 {
+                word = substituted(word);
+            }
+            if at % 8 == 0 {
+                word.rotate_left(1);
+                word[0] ^= constant;
+                constant = (constant << 1) ^ ((constant >> 7) * 0x1b);
+            }
+            words.push(std::array::from_fn(|i| word[i] ^ words[at - 8][i]));
+        }
+        Self(std::array::from_fn(|round| words.as_flattened().as_chunks().0[round]))
+    }
+
+    pub fn forward(&self, block: &Block) -> Block {
+        (1..=ROUNDS).fold(xor(block, &self.0[0]), |state, round| {
+            let mut state = SOURCES.map(|source| state[source]);
+            for half in halves(&mut state) {
+                cipher_round(half, &aes::Block::default());
+                if round == ROUNDS {
+                    inv_mix_columns(half);
+                }
+            }
+            xor(&state, &self.0[round])
+        })
+    }
+
+    pub fn backward(&self, block: &Block) -> Block {
+        let first = (1..=ROUNDS).rev().fold(*block, |state, round| {
+            let (mut state, mut before) = (xor(&state, &self.0[round]), [0; 32]);
+            for half in halves(&mut state) {
+                if round < ROUNDS {
+                    inv_mix_columns(half);
+                }
+                equiv_inv_cipher_round(half, &aes::Block::default());
+                mix_columns(half);
+            }
+            SOURCES.iter().zip(state).for_each(|(source, byte)| before[*source] = byte);
+            before
+        });
+        xor(&first, &self.0[0])
+    }
+}
+
+/// With four equal columns, ShiftRows does nothing.
+fn substituted(word: [u8; 4]) -> [u8; 4] {
+    let mut block = aes::Block::from_fn(|i| word[i % 4]);
+    cipher_round(&mut block, &aes::Block::default());
+    inv_mix_columns(&mut block);
+    std::array::from_fn(|i| block[i])
+}
+
+fn halves(block: &mut Block) -> &mut [aes::Block] {
+    aes::Block::cast_slice_from_core_mut(block.as_chunks_mut().0)
+}
+
+fn xor(a: &Block, b: &Block) -> Block {
+    std::array::from_fn(|i| a[i] ^ b[i])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Digest;
+
+    #[test]
+    fn it_equals_another_implementation() {
+        for seed in 0..20 {
+            let (Digest(key), Digest(block)) = (Digest::of(&[seed]), Digest::of(&[seed, 1]));
+            let expected =
+                simple_rijndael::rijndael::Rijndael::new(&key, 32).unwrap().encrypt(&block).unwrap();
+            let ours = Rijndael::new(&key);
+            assert_eq!(ours.forward(&block)[..], expected);
+            assert_eq!(ours.backward(&ours.forward(&block)), block);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! What goes with each key beside its item: its shared rows, or its group. Either is held as lines of text.
+
+use psi_core::protocol::Reveal;
+use psi_core::{Error, Result, ensure, error, share};
+
+use super::Recipe;
+use crate::Batch;
+
+const MAX_GROUP_BYTES: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Attachment<'a> {
+    /// A line for each distinct row of the shared columns. Without such columns it is empty.
+    Shared(&'a Recipe),
+    /// One line: a space and the name, or nothing for NULL.
+    Group,
+}
+
+impl<'a> Attachment<'a> {
+    pub fn of(recipe: &'a Recipe) -> Self {
+        if recipe.reveal == Reveal::Aggregate { Self::Group } else { Self::Shared(recipe) }
+    }
+
+    /// A row's line, from the batch's columns after the key's `width`.
+    pub fn write_line(self, batch: &Batch, row: usize, width: usize, line: &mut Vec<u8>) -> Result<()> {
+        match self {
+            _ if batch.columns.len() == width => Ok(()),
+            Self::Shared(recipe) => {
+                share::write_line((width..batch.columns.len()).map(|column| batch.get(column, row)), line);
+                fits(recipe, line)
+            }
+            Self::Group => {
+                *line = batch.get(width, row).1.map_or(Vec::new(), |name| [b" ", name].concat());
+                ensure!(
+                    line.len() <= MAX_GROUP_BYTES + 1,
+                    BadData,
+                    "a name in group_by has over {MAX_GROUP_BYTES} bytes"
+                );
+                Ok(())
+            }
+        }
+    }
+
+    /// Judges the record of a key that has differing lines.
+    pub fn check_several(self, record: &[u8]) -> Result<()> {
+        let error: Error = match self {
+            Self::Shared(recipe) if recipe.several_rows => return fits(recipe, record),
+            Self::Shared(recipe) => error!(
+                BadData,
+                "a key has differing values in the shared columns ({}); give each key one row, or pass \
+                 on_duplicate := 'all' to share them all",
+                recipe.share.join(", ")
+            ),
+            Self::Group => error!(
+                BadData,
+                "a key is in two groups of group_by, and overlapping groups single people out; give each key one \
+                 group, such as its last"
+            ),
+        };
+        Err(error.with_example(record))
+    }
+}
+
+pub fn group_name(record: &[u8]) -> Option<String> {
+    record.get(1..).map(|name| String::from_utf8_lossy(name).into_owned())
+}
+
+fn fits(recipe: &Recipe, record: &[u8]) -> Result<()> {
+    let (bytes, limit) = (record.len() as u64, recipe.max_share_bytes);
+    if bytes <= limit {
+        return Ok(());
+    }
+    let advice = "share less, or raise it; every key's record is padded to the longest";
+    Err(error!(
+        BadData,
+        "a key's shared values take {bytes} bytes or more, over max_share_bytes ({limit}); {advice}"
+    )
+    .with_example(record))
+}

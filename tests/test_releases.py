@@ -1,0 +1,94 @@
+"""Whatever a release has stored opens whole. scripts/save_fixtures.py makes the fixtures."""
+
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.harness import ENGINES, ROOT, Pair, PostgresParty
+from tests.harness.party import call_sql
+from tests.harness.postgres_install import hand_over
+
+FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*/*.tar.xz"))
+UPGRADABLE = sorted(path.name.split("--")[1] for path in (ROOT / "pg_psi" / "sql").glob("*--*--*"))
+
+
+def restore(start, engine, saved):
+    if engine is not PostgresParty:
+        (saved / "home").rename(saved / "data.duckdb.psi")
+        return start(saved.name)
+    party = start(saved.name, engine, extension=False)
+    # The dump's first and last lines are for a psql as new as the pg_dump that wrote them.
+    lines = (saved / "dump.sql").read_text().splitlines(keepends=True)
+    (saved / "dump.sql").write_text("".join(line for line in lines if "restrict " not in line[:12]))
+    party.client("psql", "--quiet", "--set=ON_ERROR_STOP=1", "--file", saved / "dump.sql")
+    shutil.copytree(saved / "home", party.home)
+    shutil.copytree(saved / "keys", party.home.parent / "keys")
+    for path in [party.home.parent, *party.home.parent.rglob("*")]:
+        hand_over(path)
+    return party
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_saved_state(fixture, start, tmp_path):
+    with tarfile.open(fixture) as archive:
+        archive.extractall(tmp_path, filter="tar")
+    engine = ENGINES[fixture.name.split(".")[0]]
+    pair = Pair(*(restore(start, engine, tmp_path / name) for name in ("bigco", "acme")))
+    publisher, querier = pair.publisher, pair.querier
+
+    assert publisher.value("SELECT count(*) FROM psi.audit WHERE operation = 'respond'") == 1
+    assert len(publisher.sql(call_sql("respond", "acme", "request"))) == 1
+    assert pair.keys_left("shared") == 10_000 - 200
+    by_files = call_sql("match", "bigco.shared", "leads", key="email", response="response")
+    assert ("user40@example.com", "matched", "email", '{"n": 40}') in [
+        (*row[:3], row[3].replace('":4', '": 4')) for row in querier.sql(by_files)
+    ]
+    assert querier.call("import", "bigco", "filter_blobs")["version"] == 2
+    assert any("delta" in part for part, _ in publisher.sql(call_sql("export", "shared", since=1)))
+
+    def matches(name, protocol, **options):
+        function = "aggregate" if name == "summed" else "count"
+        options |= {"key": "email", "protocol": protocol}
+        return querier.call(function, f"bigco.{name}", "leads", **options)["matches"]
+
+    datasets = publisher.sql("SELECT dataset, protocol FROM psi.datasets")
+    assert len(datasets) >= 4
+    assert all(matches(*dataset) == 60 for dataset in datasets)
+    publisher.sql("UPDATE customers SET email = 'user139@example.com' WHERE n = 0")
+    for name, protocol in datasets:
+        changes = publisher.call("refresh", name)
+        assert (changes["version"], changes["added"], changes["removed"]) == (3, 1, 1)
+        assert matches(name, protocol) == 61
+        assert name == "summed" or matches(name, protocol, run_id="saved") == 60
+
+
+@pytest.mark.parametrize("version", UPGRADABLE)
+def test_alter_extension_update(version, start, tmp_path):
+    old, new = start("old", PostgresParty, extension=False), start("new", PostgresParty)
+    old.sql(f"CREATE EXTENSION pg_psi VERSION '{version}'; CREATE ROLE alice LOGIN")
+    old.sql("GRANT USAGE ON SCHEMA psi TO alice; GRANT SELECT ON psi.grants TO alice")
+    old.sql("GRANT EXECUTE ON FUNCTION psi.grant TO alice; CREATE VIEW mine AS TABLE psi.grants")
+    old.create_emails("customers", range(10))
+    new.create_emails("leads", range(5, 15))
+    pair = Pair(old, new)
+    # The new library works under the old declarations.
+    pair.publish()
+    assert pair.count() == 5
+
+    old.sql("ALTER EXTENSION pg_psi UPDATE")
+    assert pair.count() == 5
+    old.sql(call_sql("grant", "customers", "acme", trust="honest"), session="as:alice")
+    assert old.sql("SELECT keys_spent, trust FROM psi.grants", session="as:alice") == [
+        (20, "honest")
+    ]
+    assert old.sql("SELECT keys_spent FROM mine") == [(20,)]
+    declared = """
+        SELECT pg_get_functiondef(oid), has_function_privilege('public', oid, 'EXECUTE')
+        FROM pg_proc WHERE pronamespace::regnamespace::text LIKE 'psi%' ORDER BY 1
+    """
+    assert old.sql(declared) == new.sql(declared)
+    old.client("pg_dump", "--file", tmp_path / "dump.sql")
+    dumped = (tmp_path / "dump.sql").read_text().splitlines()
+    assert any('FUNCTION psi."grant"' in line and "TO alice" in line for line in dumped)
