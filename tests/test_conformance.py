@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import fails
 from tests.harness.party import call_sql
-from tests.harness.protocols import ONE_OFF, PROTOCOLS
+from tests.harness.protocols import ONE_OFF, PROTOCOLS, SPOT
 
 # The publisher's numbers and the querier's.
 CASES = {
@@ -68,7 +68,7 @@ def test_results_equal_a_plain_join(pair, protocol):
 
 @pytest.mark.parametrize("protocol", ["oprf", *ONE_OFF])
 def test_large_and_very_unequal_sets(duckdb_pair, protocol):
-    pair, many = duckdb_pair, 40_000 if protocol == "poly_dh" else 300_000
+    pair, many = duckdb_pair, 300_000 if protocol in SPOT else 40_000
     for theirs, ours in (many, 3), (3, many // 4), (many // 8, many // 8 + 1):
         pair.publisher.sql("DROP TABLE customers")
         pair.querier.sql("DROP TABLE leads")

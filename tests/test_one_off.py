@@ -76,7 +76,7 @@ def test_a_query_too_large_for_either_sides_memory(published, protocol):
         published.serve()
         setting = "psi_memory_limit" if party.engine == "duckdb" else "pg_psi.memory_limit"
         with fails(cause, rf"{setting} must be at least \d+ MiB.*protocol 'oprf'"):
-            published.count(protocol=protocol, pad_to=1_000_000)
+            published.count(protocol=protocol, pad_to=400_000)
     with fails("call", "memory_limit"):
         published.count(protocol=protocol, pad_to=2**62)
     assert published.keys_left() == 10_000_000

@@ -15,7 +15,9 @@ use tokio_rustls::TlsConnector;
 use tonic::Streaming;
 use tonic::transport::{Channel, Endpoint};
 
-use crate::link::{Duplex, FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES, Waiter, next_payload, stream_of};
+use crate::link::{
+    Duplex, FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, Waiter, next_payload, stream_of,
+};
 use crate::status::from_status;
 use crate::wire::{self, Inquiry};
 use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, WINDOW, tls};
@@ -133,6 +135,7 @@ async fn open(url: &Url, connector: TlsConnector) -> Result<Channel> {
         std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("the connection was lost")))
     });
     Endpoint::from_static("http://psi")
+        .max_frame_size(FRAME_BYTES)
         .initial_stream_window_size(FLOW_WINDOW_BYTES)
         .initial_connection_window_size(FLOW_WINDOW_BYTES)
         .connect_with_connector(once)

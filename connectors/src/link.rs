@@ -22,6 +22,9 @@ pub const MAX_MESSAGE_BYTES: usize = 2 * CHUNK_BYTES;
 /// HTTP/2's window: it keeps a link of 300 Mbit/s and 100 ms busy.
 pub const FLOW_WINDOW_BYTES: u32 = 4 << 20;
 
+/// Of HTTP/2. At its default of 16 KiB, each frame's header takes a TLS record of its own.
+pub const FRAME_BYTES: u32 = 1 << 18;
+
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub trait Link: Send {

@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_rustls::TlsAcceptor;
 
 use crate::flight::Session;
-use crate::link::{FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES, Waiter};
+use crate::link::{FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, Waiter};
 use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, tls};
 
 const MAX_HANDSHAKES: usize = 256;
@@ -184,6 +184,7 @@ async fn converse(socket: TcpStream, shared: Arc<Shared>, handshaking: OwnedSema
         .keep_alive_interval(timeout)
         .keep_alive_timeout(timeout)
         .max_concurrent_streams(quota.calls_per_connection)
+        .max_frame_size(FRAME_BYTES.min(quota.window_bytes))
         .initial_stream_window_size(quota.window_bytes)
         .initial_connection_window_size(quota.window_bytes)
         .serve_connection(TokioIo::new(stream), TowerToHyperService::new(flight));

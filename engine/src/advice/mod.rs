@@ -18,12 +18,12 @@ const USD_PER_HOUR: f64 = 0.096;
 const USD_PER_GB: f64 = 0.02 + 0.01;
 
 /// What a query takes whatever its size: the TLS handshake and the offer, and the durable writes.
-const QUERY_BYTES: f64 = 4500.0;
-const QUERY_SECONDS: f64 = 0.015;
+const QUERY_BYTES: f64 = 4800.0;
+const QUERY_SECONDS: f64 = 0.02;
 const MANIFEST_BYTES: f64 = 2000.0;
 
 /// TLS, HTTP/2 and Arrow.
-const FRAMING: f64 = 1.003;
+const FRAMING: f64 = 1.002;
 
 const MAX_KEYS: u64 = 1 << 40;
 
