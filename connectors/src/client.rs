@@ -84,7 +84,13 @@ impl Client {
         let call = self.flight.do_exchange(stream_of(queued));
         let answers = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
         let incoming = Some(answers.into_inner());
-        Ok(Duplex { waiter: self.waiter.clone(), outgoing, wrap: std::convert::identity, incoming })
+        Ok(Duplex {
+            waiter: self.waiter.clone(),
+            outgoing,
+            wrap: std::convert::identity,
+            incoming,
+            is_querier: true,
+        })
     }
 }
 

@@ -114,7 +114,8 @@ impl Session {
         work: impl FnOnce(&dyn Service, &mut dyn Link) -> Result<()> + Send + 'static,
     ) -> Reply<Replies<FlightData>> {
         let (outgoing, queued) = mpsc::channel(2);
-        let mut link = Duplex { waiter: self.shared.waiter.clone(), outgoing, wrap: Ok, incoming };
+        let mut link =
+            Duplex { waiter: self.shared.waiter.clone(), outgoing, wrap: Ok, incoming, is_querier: false };
         let call = self.spawn(move |service| work(service, &mut link))?;
         let failure = stream::once(outcome(call)).filter_map(|outcome| async { outcome.err().map(Err) });
         let schema = stream::iter([Ok(ipc::frame_schema().into())]);

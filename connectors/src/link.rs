@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures::Stream;
 use psi_core::{Cancel, Result, error, ipc};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use tokio::sync::mpsc::{self, error::TrySendError};
 use tonic::Streaming;
 
 use crate::status::from_status;
@@ -25,6 +25,9 @@ pub const FLOW_WINDOW_BYTES: u32 = 4 << 20;
 /// Of HTTP/2. At its default of 16 KiB, each frame's header takes a TLS record of its own.
 pub const FRAME_BYTES: u32 = 1 << 18;
 
+/// Answers to a whole window, or many minutes' signs of life.
+const MAX_UNREAD: usize = 4096;
+
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub trait Link: Send {
@@ -32,6 +35,16 @@ pub trait Link: Send {
 
     /// The next message. The end of the stream is an error: each side knows how many are due.
     fn receive(&mut self) -> Result<Bytes>;
+
+    /// Sends an empty message as a sign of life, unless that would mean waiting. Fails once the other side has hung up.
+    fn nudge(&mut self) -> Result<()> {
+        self.send(&[])
+    }
+
+    /// Like `send`, for a side that may be too busy to read. False if its sign of life came before there was room.
+    fn offer(&mut self, message: &[u8]) -> Result<bool> {
+        self.send(message).map(|()| true)
+    }
 
     /// Sends a blob of any size. An empty message must follow, to end it.
     fn send_chunks(&mut self, blob: &[u8]) -> Result<()> {
@@ -83,21 +96,54 @@ pub struct Duplex<T> {
     pub outgoing: mpsc::Sender<T>,
     pub wrap: fn(FlightData) -> T,
     pub incoming: Option<Streaming<FlightData>>,
+    /// Only a querier sends ahead, so only it may take all that it hears meanwhile for signs of life.
+    pub is_querier: bool,
 }
 
 impl<T: Send> Link for Duplex<T> {
     fn send(&mut self, message: &[u8]) -> Result<()> {
         let frame = (self.wrap)(ipc::write_frame(message)?.into());
         if self.waiter.wait(async { Ok(self.outgoing.send(frame).await.is_ok()) })? {
-            return Ok(());
+            Ok(())
+        } else {
+            Err(self.last_word())
         }
-        // The other side has ended the call, and may have said why after the answers still under way.
-        (0..=WINDOW).try_for_each(|_| self.receive().map(drop))?;
-        Err(ended())
+    }
+
+    fn nudge(&mut self) -> Result<()> {
+        match self.outgoing.try_send((self.wrap)(ipc::write_frame(&[])?.into())) {
+            Err(TrySendError::Closed(_)) => Err(self.last_word()),
+            Ok(()) | Err(TrySendError::Full(_)) => Ok(()),
+        }
+    }
+
+    fn offer(&mut self, message: &[u8]) -> Result<bool> {
+        let Self { waiter, outgoing, incoming: Some(incoming), is_querier: true, .. } = self else {
+            return self.send(message).map(|()| true);
+        };
+        let heard = waiter.wait(async {
+            tokio::select! {
+                biased;
+                _ = outgoing.reserve() => Ok(None),
+                payload = next_payload(incoming) => payload.map(Some),
+            }
+        })?;
+        match heard {
+            None => self.send(message).map(|()| true),
+            Some(payload) if payload.is_empty() => Ok(false),
+            Some(_) => Err(error!(Malformed, "it answered before it was asked")),
+        }
     }
 
     fn receive(&mut self) -> Result<Bytes> {
         self.waiter.wait(next_payload(self.incoming.as_mut().ok_or_else(ended)?))
+    }
+}
+
+impl<T: Send> Duplex<T> {
+    /// The other side has ended the call, and may have said why after the messages still under way.
+    fn last_word(&mut self) -> psi_core::Error {
+        (0..MAX_UNREAD).find_map(|_| self.receive().err()).unwrap_or_else(ended)
     }
 }
 

@@ -144,6 +144,16 @@ impl Link for Metered<'_> {
         self.link.send(message).inspect(|()| self.entry.bytes_sent += message.len() as u64)
     }
 
+    fn nudge(&mut self) -> Result<()> {
+        self.link.nudge()
+    }
+
+    fn offer(&mut self, message: &[u8]) -> Result<bool> {
+        self.link
+            .offer(message)
+            .inspect(|sent| self.entry.bytes_sent += u64::from(*sent) * message.len() as u64)
+    }
+
     fn receive(&mut self) -> Result<Bytes> {
         self.link.receive().inspect(|message| self.entry.bytes_received += message.len() as u64)
     }

@@ -29,6 +29,7 @@ mod store;
 mod talk;
 mod values;
 mod vault;
+mod watch;
 
 pub use call::{Call, Input, InputColumn};
 pub use database::{Caller, Database, Home, Listener, Settings, parse_size};

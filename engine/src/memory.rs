@@ -35,7 +35,7 @@ impl Allowance {
         bytes.div_ceil(3) * 4
     }
 
-    /// As much of `wanted` as is free.
+    /// The least that is `wanted`, and up to half of what that leaves free.
     pub fn lease(&self, protocol: &Protocol, keys: u64, wanted: RangeInclusive<u64>) -> Result<Lease<'_>> {
         let (Self { total, setting, .. }, (least, most), name) = (self, wanted.into_inner(), protocol.name);
         ensure!(
@@ -45,7 +45,7 @@ impl Allowance {
              raise it, or use protocol 'oprf', which takes any size",
             Self::limit_for(least).div_ceil(1 << 20)
         );
-        let share = |taken: u64| Some(most.min(total - taken)).filter(|bytes| *bytes >= least);
+        let share = |taken: u64| Some(most.min(least + (total - taken).checked_sub(least)? / 2));
         let before =
             self.taken.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |taken| Some(taken + share(taken)?));
         let bytes = before.ok().and_then(share);
@@ -79,8 +79,8 @@ mod tests {
         let lease = |wanted| allowance.lease(Protocol::named("spot_low").unwrap(), 1, wanted);
         assert_eq!(lease(101..=200).err().unwrap().code(), Code::BadData);
         let first = lease(10..=60).unwrap();
-        assert_eq!((first.spare_bytes, lease(30..=90).unwrap().spare_bytes), (50, 10));
-        assert_eq!(lease(41..=41).err().unwrap().code(), Code::Busy);
+        assert_eq!((first.spare_bytes, lease(30..=90).unwrap().spare_bytes), (45, 7));
+        assert_eq!(lease(46..=46).err().unwrap().code(), Code::Busy);
         drop(first);
         assert!(lease(100..=100).is_ok());
     }

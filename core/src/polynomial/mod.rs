@@ -20,6 +20,9 @@ use crate::{Result, ensure};
 /// Long work calls this several times a second, from any thread, and stops at its error.
 pub type Tick<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 
+/// The most elements that are worked on between two ticks.
+const STRIDE: usize = 1 << 14;
+
 type Elements<F> = Zeroizing<Vec<F>>;
 
 #[derive(Clone, Copy)]
@@ -124,15 +127,15 @@ impl<F: Field> Evaluation<F> {
             tick()
         })?;
         let (tree, mut reciprocals) = Tree::build(subspaces, points, size, spare_bytes, tick)?;
-        reciprocals.par_chunks_mut(1 << 14).for_each(invert_all);
+        reciprocals.par_chunks_mut(STRIDE).try_for_each(|values| tick().map(|()| invert_all(values)))?;
         Ok(Self { tree, reciprocals, scales })
     }
 
     /// From a polynomial's values on V.
     fn at_points(&self, mut values: Elements<F>, tick: Tick) -> Result<Elements<F>> {
-        multiply(&mut values, &self.reciprocals);
+        multiply(&mut values, &self.reciprocals, tick)?;
         let mut sums = self.tree.spread(values, tick)?;
-        multiply(&mut sums, &self.scales);
+        multiply(&mut sums, &self.scales, tick)?;
         Ok(sums)
     }
 }
@@ -156,7 +159,7 @@ impl<F: Field> Interpolation<F> {
     fn new(evaluation: Evaluation<F>, tick: Tick) -> Result<Self> {
         let derivative = evaluation.tree.gather(&vec![F::small(1); evaluation.scales.len()], tick)?;
         let mut weights = evaluation.at_points(derivative, tick)?;
-        for weights in weights.chunks_mut(1 << 14) {
+        for weights in weights.chunks_mut(STRIDE) {
             invert_all(weights);
             let distinct = write(&weights[..1]).iter().fold(0, |any, byte| any | byte) != 0;
             ensure!(distinct, Internal, "two points of a polynomial are the same");
@@ -169,7 +172,7 @@ impl<F: Field> Interpolation<F> {
 impl<F: Field> Map for Interpolation<F> {
     fn apply(&self, values: &[u8], tick: Tick) -> Result<Zeroizing<Vec<u8>>> {
         let mut terms = read(values, self.weights.len());
-        multiply(&mut terms, &self.weights);
+        multiply(&mut terms, &self.weights, tick)?;
         let mut polynomial = self.tree.gather(&terms, tick)?;
         self.tree.subspaces.inverse(&mut polynomial, 0, tick)?;
         Ok(write(&polynomial[..terms.len()]))
@@ -193,12 +196,22 @@ fn write<F: Field>(elements: &[F]) -> Zeroizing<Vec<u8>> {
     bytes
 }
 
-fn multiply<F: Field>(values: &mut [F], factors: &[F]) {
-    vectorized!(F::Words, {
-        for (value, factor) in values.iter_mut().zip(factors) {
-            *value = value.times(*factor);
-        }
-    })
+fn multiply<F: Field>(values: &mut [F], factors: &[F], tick: Tick) -> Result<()> {
+    let short = |values: &mut [F], factors: &[F]| {
+        vectorized!(F::Words, {
+            for (value, factor) in values.iter_mut().zip(factors) {
+                *value = value.times(*factor);
+            }
+        })
+    };
+    if values.len() <= STRIDE {
+        short(values, factors);
+        return Ok(());
+    }
+    values
+        .par_chunks_mut(STRIDE)
+        .zip(factors.par_chunks(STRIDE))
+        .try_for_each(|(values, factors)| tick().map(|()| short(values, factors)))
 }
 
 #[cfg(test)]

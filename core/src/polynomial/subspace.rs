@@ -5,7 +5,9 @@
 
 use psi_kernel::binary::{Field, Words, invert_all};
 
-use super::{Elements, Tick, zeros};
+use rayon::prelude::*;
+
+use super::{Elements, STRIDE, Tick, zeros};
 use crate::Result;
 
 /// Up to this size a transform stays in the cache and on one thread.
@@ -103,6 +105,9 @@ impl<F: Field> Subspaces<F> {
 
     fn transform<const FORWARD: bool>(&self, elements: &mut [F], first: usize, tick: Tick) -> Result<()> {
         let (levels, half) = (elements.len().ilog2() as usize, elements.len() / 2);
+        if elements.len() > BLOCK || (first > 0 && first.is_multiple_of(STRIDE)) {
+            tick()?;
+        }
         if elements.len() <= BLOCK {
             vectorized!(F::Words, {
                 for level in 0..levels {
@@ -115,22 +120,23 @@ impl<F: Field> Subspaces<F> {
             });
             return Ok(());
         }
-        tick()?;
+        let twiddle = linear(&self.twiddles[levels - 1], first);
         let top = |elements: &mut [F]| {
-            vectorized!(F::Words, self.butterflies::<FORWARD>(elements, first, levels - 1))
+            let (lows, highs) = elements.split_at_mut(half);
+            lows.par_chunks_mut(STRIDE).zip(highs.par_chunks_mut(STRIDE)).try_for_each(|(lows, highs)| {
+                vectorized!(F::Words, pairs::<F, FORWARD>(lows, highs, twiddle));
+                tick()
+            })
         };
         if FORWARD {
-            top(elements);
+            top(elements)?;
         }
         let (low, high) = elements.split_at_mut(half);
         let (low, high) = rayon::join(
             || self.transform::<FORWARD>(low, first, tick),
             || self.transform::<FORWARD>(high, first + half, tick),
         );
-        if !FORWARD {
-            top(elements);
-        }
-        low.and(high)
+        low.and(high).and_then(|()| if FORWARD { Ok(()) } else { top(elements) })
     }
 
     #[inline(always)]
@@ -138,16 +144,21 @@ impl<F: Field> Subspaces<F> {
         let (mut twiddle, steps) = (linear(&self.twiddles[level], first), &self.steps[level]);
         for (index, block) in elements.chunks_exact_mut(2 << level).enumerate() {
             let (lows, highs) = block.split_at_mut(1 << level);
-            for (low, high) in lows.iter_mut().zip(highs) {
-                if FORWARD {
-                    *low = *low ^ high.times(twiddle);
-                    *high = *high ^ *low;
-                } else {
-                    *high = *high ^ *low;
-                    *low = *low ^ high.times(twiddle);
-                }
-            }
+            pairs::<F, FORWARD>(lows, highs, twiddle);
             twiddle = twiddle ^ steps[index.trailing_ones() as usize];
+        }
+    }
+}
+
+#[inline(always)]
+fn pairs<F: Field, const FORWARD: bool>(lows: &mut [F], highs: &mut [F], twiddle: F) {
+    for (low, high) in lows.iter_mut().zip(highs) {
+        if FORWARD {
+            *low = *low ^ high.times(twiddle);
+            *high = *high ^ *low;
+        } else {
+            *high = *high ^ *low;
+            *low = *low ^ high.times(twiddle);
         }
     }
 }

@@ -85,7 +85,7 @@ impl<F: Field> Walk<'_, F> {
         } else {
             let node = self.node(points, levels)?;
             let mut product = node.products[0].clone();
-            multiply(&mut product, &node.products[1]);
+            multiply(&mut product, &node.products[1], self.tick)?;
             ((levels > 0).then(|| Box::new(node)), product)
         };
         let monic = product.len() == points.len();
@@ -124,7 +124,7 @@ impl<F: Field> Walk<'_, F> {
             let half = |side: usize, points, terms| {
                 let sum = self.gather(node.halves[side].as_deref(), points, terms)?;
                 let mut sum = self.subspaces.extend(sum, size, false, self.tick)?;
-                multiply(&mut sum, &node.products[1 - side]);
+                multiply(&mut sum, &node.products[1 - side], self.tick)?;
                 Ok(sum)
             };
             let (points, terms) = (points.split_at(size / 2), terms.split_at(size / 2));
@@ -150,7 +150,7 @@ impl<F: Field> Walk<'_, F> {
         }
         self.with_node(node, points, |node| {
             let half = |side: usize, points, mut weights: Elements<F>, sums| {
-                multiply(&mut weights, &node.products[1 - side]);
+                multiply(&mut weights, &node.products[1 - side], self.tick)?;
                 self.spread(node.halves[side].as_deref(), points, weights, sums)
             };
             let (points, sums, copy) =

@@ -121,7 +121,7 @@ pub static PROTOCOLS: [Protocol; 4] = [
         name: "poly_dh",
         way: Way::OneOff(&one_off::poly_dh::PolyDh),
         needs_honest_querier: false,
-        caveat: "It holds against a cheat on either side.",
+        caveat: "It holds against either side, but a cheating querier can test a few percent more keys than it pays for.",
     },
 ];
 

@@ -80,7 +80,6 @@ fn answer(
         room: work.room(),
         memory: &Allowance::new(&work.db.settings),
         pool: None,
-        watch: None,
     };
     let last = granted.answer(how, entry, link)?;
     entry.meter(link).send(&last)

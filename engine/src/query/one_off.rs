@@ -16,7 +16,8 @@ use crate::keys::Distinct;
 use crate::memory::{Allowance, plausible};
 use crate::progress::Progress;
 use crate::spill::{Sorted, Sorter, Spool, field};
-use crate::talk::{Talk, Watch};
+use crate::talk::Talk;
+use crate::watch::Watched;
 
 pub fn ask(
     work: &Work,
@@ -43,19 +44,21 @@ pub fn ask(
         "{keys} keys are too many for this protocol; use protocol 'oprf'"
     );
 
-    let (padding, mut ours, mut theirs) =
-        (Padding::new(&route.blinds, keys - asked.keys), Sorter::new(&room), Spool::new(&room));
+    // Before the query opens, since the time that this takes tells the keys from the padding.
+    let (mut items, mut distinct) = (Vec::with_capacity(keys as usize), Distinct::of(&asked.items));
+    while let some @ [_, ..] = &distinct.take(1 << 14)?[..] {
+        work.cancel.check().map(|()| items.extend_from_slice(some))?;
+    }
+    Padding::new(&route.blinds, keys - asked.keys)
+        .try_for_each(|item| work.cancel.check().map(|()| items.push(item)))?;
+
+    let (mut ours, mut theirs) = (Sorter::new(&room), Spool::new(&room));
     let talk = |link: &mut dyn Link, progress: &mut Progress| {
         if sizes.publisher == 0 || keys == 0 {
             return Ok(false);
         }
-        let watch = Watch::new(&|| Ok(()), keys + sizes.publisher, work.db.settings.timeout);
-        let line = Talk::new(link, Some(watch), &work.cancel, None);
-        let (mut items, mut distinct) = (Vec::with_capacity(keys as usize), Distinct::of(&asked.items));
-        while let some @ [_, ..] = &distinct.take(1 << 14)?[..] {
-            line.tick().map(|()| items.extend_from_slice(some))?;
-        }
-        padding.into_iter().try_for_each(|item| work.cancel.check().map(|()| items.push(item)))?;
+        let mut link = Watched::new(link, &|| Ok(()), keys + sizes.publisher, work.db.settings.timeout);
+        let line = Talk::new(&mut link, &work.cancel, None);
         let run = Run { line: &line, sizes, secret: Key::random()?, spare_bytes: lease.spare_bytes };
         protocol.ask(&run, items, &mut |rank, digest| {
             ours.push(&[&reply.cut(digest)[..reply.tag_bytes()], &(rank as u64).to_be_bytes()])?;
@@ -63,7 +66,9 @@ pub fn ask(
         })?;
         progress.stage("receiving", Some(reply.tags));
         for count in reply.messages() {
-            theirs.push(&[&line.receive()?])?;
+            let message = line.receive()?;
+            ensure!(message.len() <= reply.longest(count), Malformed, "a message of the reply is too long");
+            theirs.push(&[&message])?;
             progress.advance(count)?;
         }
         Ok(true)

@@ -8,14 +8,12 @@ use psi_core::{Result, ensure};
 
 use crate::progress::Progress;
 use crate::spill::{Room, Sorter, Spool, field};
-use crate::talk::Watch;
 
 pub struct Evaluation<'a> {
     pub publisher: &'a dyn Publisher,
     pub permit: Permit,
     pub pool: Option<&'a rayon::ThreadPool>,
     pub progress: Progress,
-    pub watch: Option<Watch<'a>>,
 }
 
 impl Evaluation<'_> {
@@ -40,7 +38,7 @@ impl Evaluation<'_> {
     pub fn receive(&mut self, link: &mut dyn Link) -> Result<Bytes> {
         let request = link.receive()?;
         ensure!(!request.is_empty(), Malformed, "a message of the query holds no key");
-        self.watch.as_mut().map_or(Ok(()), Watch::check).map(|()| request)
+        Ok(request)
     }
 
     pub fn evaluate(&mut self, points: &[u8]) -> Result<Vec<u8>> {

@@ -21,7 +21,7 @@ use crate::memory::{Allowance, plausible};
 use crate::progress::Progress;
 use crate::records::{Dataset, grant_key};
 use crate::spill::Room;
-use crate::talk::{Talk, Watch};
+use crate::talk::Talk;
 use crate::values::now;
 
 pub struct Granted<'a> {
@@ -44,7 +44,6 @@ pub struct Answering<'a> {
     pub memory: &'a Allowance,
     /// `None` if the calling thread is in one already.
     pub pool: Option<&'a rayon::ThreadPool>,
-    pub watch: Option<Watch<'a>>,
 }
 
 impl<'a> Granted<'a> {
@@ -149,8 +148,7 @@ impl<'a> Granted<'a> {
 
         let permit = self.charge(keys, receipt, entry)?;
         progress.stage("answering", Some(keys));
-        let evaluation =
-            Evaluation { publisher: &*publisher, permit, pool: how.pool, progress, watch: how.watch };
+        let evaluation = Evaluation { publisher: &*publisher, permit, pool: how.pool, progress };
         let Some(tally) = tally else { return evaluation.run(&mut entry.meter(link), reveal, &how.room) };
         let mut learned = None;
         let last = tally.run(evaluation, &mut entry.meter(link), &how.room, &mut learned);
@@ -172,7 +170,9 @@ impl<'a> Granted<'a> {
         let lease = how.memory.lease(dataset.protocol()?, keys, protocol.memory(sizes, Side::Publisher));
         let lease = lease.map_err(|error| match error.code() {
             Code::Busy => error,
-            _ => error.with_code(Code::NotAllowed).during("on the publisher's side"),
+            _ => error
+                .with_code(Code::NotAllowed)
+                .during("on the publisher's side, whose server reads its settings when it starts"),
         })?;
         let fits = keys == 0 || (protocol.min_keys()..=protocol.max_keys()).contains(&keys);
         ensure!(fits, Malformed, "the protocol takes no query of {keys} keys");
@@ -187,7 +187,7 @@ impl<'a> Granted<'a> {
         let mut link = entry.meter(link);
         link.send(&[])?;
         let response = Response { protocol, sizes, fpr: parameters.fpr, members, lease };
-        response.run(&Talk::new(&mut link, how.watch, how.cancel, how.pool), permit, &how.room, progress)
+        response.run(&Talk::new(&mut link, how.cancel, how.pool), permit, &how.room, progress)
     }
 
     /// The charge and its audit row are durable when this returns.

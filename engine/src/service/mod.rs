@@ -21,7 +21,7 @@ use crate::job::no_threads;
 use crate::memory::Allowance;
 use crate::records::{Dataset, Partner, grant_parties};
 use crate::spill::Room;
-use crate::talk::Watch;
+use crate::watch::Watched;
 
 /// Anyone can connect, so strangers get only this many audit rows a minute.
 const STRANGERS_AUDITED: u32 = 60;
@@ -201,9 +201,8 @@ impl Gate {
             );
             now.allows(&query.operation)
         };
-        // Some queries also cost work in each of our own keys.
-        let in_all = query.aggregate.is_some() || granted.dataset.protocol()?.one_off().is_some();
-        let returned = if in_all { granted.dataset.description.parameters.keys } else { 0 };
+        // An aggregate also sends back a hash of each of our own keys.
+        let returned = query.aggregate.as_ref().map_or(0, |_| granted.dataset.description.parameters.keys);
         let how = Answering {
             keys: query.keys,
             manifest: query.manifest,
@@ -213,12 +212,8 @@ impl Gate {
             room: Room::new(&self.db.settings, &self.cancel).shared_by(SORTING_QUERIES),
             memory: &self.memory,
             pool: Some(&self.pool),
-            watch: Some(Watch::new(
-                &still_granted,
-                query.keys.saturating_add(returned),
-                self.db.settings.timeout,
-            )),
         };
-        granted.answer(how, entry, link)
+        let (keys, timeout) = (query.keys.saturating_add(returned), self.db.settings.timeout);
+        granted.answer(how, entry, &mut Watched::new(link, &still_granted, keys, timeout))
     }
 }

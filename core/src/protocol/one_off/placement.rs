@@ -19,11 +19,11 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// One spare slot in each, as in the paper. Under 16 bins it takes two for all keys to fit, except
+    /// One spare slot in each, as in the paper. Under 16 bins it takes three for all keys to fit, except
     /// with probability 2^-40.
     pub fn new(keys: u64) -> Self {
         let count = keys.div_ceil(LOAD).max(1);
-        Self { count: count as usize, size: keys.div_ceil(count) as usize + if count < 16 { 2 } else { 1 } }
+        Self { count: count as usize, size: keys.div_ceil(count) as usize + if count < 16 { 3 } else { 1 } }
     }
 
     /// A hashed key's two bins. They differ, if there are two.
@@ -174,8 +174,8 @@ mod tests {
             .scan(0.0, |sum, i| Some(std::mem::replace(sum, *sum + f64::from(i + 1).ln())))
             .collect();
         let choose = |n: usize, k: usize| logs[n] - logs[k] - logs[n - k];
-        for count in (3..70).chain([400]) {
-            let (keys, size) = (40 * count, Bins::new(40 * count as u64).size);
+        for keys in (81..900).chain([2560, 16_000]) {
+            let Bins { count, size } = Bins::new(keys as u64);
             let chance = (2..count).flat_map(|j| {
                 let p = (j * (j - 1)) as f64 / (count * (count - 1)) as f64;
                 let term = move |k| {
@@ -186,7 +186,7 @@ mod tests {
                 };
                 (j * size + 1..=keys).take(100).map(move |k| term(k).exp())
             });
-            assert!(chance.sum::<f64>().log2() < -40.0, "{count} bins");
+            assert!(chance.sum::<f64>().log2() < -40.0, "{keys} keys");
         }
     }
 }

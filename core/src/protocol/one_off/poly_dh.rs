@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 use super::rijndael::Rijndael;
 use super::{Charged, Members, OneOff, Reply, Run, Side, Sizes, Tags, elligator};
 use crate::key::Item;
-use crate::polynomial::Width;
+use crate::polynomial::{Tick, Width};
 use crate::secret::Key;
 use crate::{Digest, Result, ensure, error, labels};
 
@@ -25,7 +25,7 @@ pub struct PolyDh;
 
 impl OneOff for PolyDh {
     fn max_keys(&self) -> u64 {
-        1 << 40
+        1 << 26
     }
 
     /// The polynomial through one point is constant.
@@ -58,17 +58,18 @@ impl OneOff for PolyDh {
     ) -> Result<()> {
         let (line, key, permutation, tick) =
             (run.line, run.secret.derive(labels::AGREEMENT), permutation(), &|| run.line.tick());
-        let theirs = line.exactly(32, "the key agreement")?;
-        let theirs = MontgomeryPoint(std::array::from_fn(|i| theirs[i]))
+        let salt = line.exactly(32, "the key agreement")?;
+        let theirs = MontgomeryPoint(std::array::from_fn(|i| salt[i]))
             .to_edwards(0)
             .filter(|point| !point.is_small_order());
         let theirs = theirs.ok_or_else(|| {
             error!(Malformed, "the key agreement's point is off the curve or of small order")
         })?;
-        let (mut values, mut digests) = (vec![[0; 32]; items.len()], vec![Digest([0; 32]); items.len()]);
+        let (mut values, mut digests) =
+            (Zeroizing::new(vec![[0; 32]; items.len()]), vec![Digest([0; 32]); items.len()]);
         let polynomial = line.compute(|| {
             let multiples = EdwardsBasepointTable::create(&theirs);
-            let keys = items.par_iter().zip(&mut values).zip(&mut digests).enumerate().with_min_len(CHUNK);
+            let keys = items.par_iter().zip(&mut *values).zip(&mut digests).enumerate().with_min_len(CHUNK);
             keys.try_for_each(|(position, ((item, value), digest))| {
                 let (scalar, message) = fresh_message(&key, position)?;
                 let shared =
@@ -76,7 +77,9 @@ impl OneOff for PolyDh {
                 (*value, *digest) = (permutation.backward(&message), tag(item, &shared));
                 tick()
             })?;
-            run.points(FIELD, &point_bytes(&items), tick).interpolation()?.apply(values.as_flattened(), tick)
+            run.points(FIELD, &point_bytes(&salt, &items, tick)?, tick)
+                .interpolation()?
+                .apply(values.as_flattened(), tick)
         })?;
         digests.iter().enumerate().try_for_each(|(position, digest)| tags(position, digest))?;
         line.send(&polynomial)
@@ -85,7 +88,8 @@ impl OneOff for PolyDh {
     fn evaluate(&self, run: &Run, _: Charged, items: Members, tags: Tags) -> Result<()> {
         let (line, scalar, permutation, tick) =
             (run.line, run.secret.derive(labels::AGREEMENT), permutation(), &|| run.line.tick());
-        line.send(MontgomeryPoint::mul_base_clamped(*scalar.expose()).as_bytes())?;
+        let salt = MontgomeryPoint::mul_base_clamped(*scalar.expose()).0;
+        line.send(&salt)?;
         let polynomial = line.exactly(32 * run.sizes.querier as usize, "the polynomial")?;
         // It would give every key the same message, and the querier the tag of any key that it can think of.
         ensure!(
@@ -98,7 +102,7 @@ impl OneOff for PolyDh {
         {
             let digests = line.compute(|| {
                 let values = run
-                    .points(FIELD, &point_bytes(&items), tick)
+                    .points(FIELD, &point_bytes(&salt, &items, tick)?, tick)
                     .evaluation(polynomial.len() / 32)?
                     .apply(&polynomial, tick)?;
                 let digests =
@@ -133,13 +137,17 @@ fn permutation() -> Rijndael {
     Rijndael::new(&Digest::of(labels::POLY_PERMUTATION).0)
 }
 
-/// H1 of each.
-fn point_bytes(items: &[Item]) -> Vec<u8> {
-    items
-        .par_iter()
-        .map(|item| Digest::of_all(&[labels::POLY_POINT, item]).0)
-        .collect::<Vec<_>>()
-        .into_flattened()
+/// H1 of each. The salt is the publisher's message, so that no polynomial can be prepared in advance.
+fn point_bytes(salt: &[u8], items: &[Item], tick: Tick) -> Result<Vec<u8>> {
+    let mut points = vec![[0; 32]; items.len()];
+    items.par_chunks(1 << 12).zip(points.par_chunks_mut(1 << 12)).try_for_each(|(items, points)| {
+        items
+            .iter()
+            .zip(points)
+            .for_each(|(item, point)| *point = Digest::of_all(&[labels::POLY_POINT, salt, item]).0);
+        tick()
+    })?;
+    Ok(points.into_flattened())
 }
 
 /// H2.

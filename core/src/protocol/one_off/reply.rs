@@ -40,6 +40,11 @@ impl Reply {
             .map(move |first| (self.tags - first).min(Self::MESSAGE_TAGS as u64) as usize)
     }
 
+    /// No message of `count` tags is longer.
+    pub fn longest(self, count: usize) -> usize {
+        count * (self.tag_bytes() + 1) + 8
+    }
+
     /// On average.
     pub fn bytes(self) -> u64 {
         let bits =

@@ -204,6 +204,7 @@ fn a_reply_comes_back_whole_or_not_at_all() {
             let (flat, count) = (tags.concat(), count as usize);
             let message = reply.encode(&flat);
             assert!(message.len().abs_diff(reply.bytes() as usize) < 16 + message.len() / 200);
+            assert!(message.len() <= reply.longest(count));
             assert_eq!(reply.decode(&message, count, &[]).unwrap(), flat);
             assert!(reply.decode(&message, count + 1, &[]).is_err());
             assert!(reply.decode(&message[..message.len() - 1], count, &[]).is_err());
