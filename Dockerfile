@@ -15,7 +15,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 WORKDIR /src
 COPY scripts/ensure_postgres.sh scripts/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl dpkg-dev gcc libc6-dev make \
+    && apt-get install -y --no-install-recommends ca-certificates curl dpkg-dev gcc libc6-dev make perl \
     && sh scripts/ensure_postgres.sh
 ENV PATH=$PATH:/root/.cargo/bin
 RUN command -v cargo || { \

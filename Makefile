@@ -19,7 +19,7 @@ WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
 export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
-.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench bench-large clean
+.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench bench-large bench-papers clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -80,13 +80,18 @@ format: build-all .venv/test.installed
 
 # make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see docs/benchmarks.md.
 bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed)
-	@CARGO='$(CARGO)' $(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
+	$(CARGO) build --release --locked $(WITH_PG) --examples
+	@$(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
 		$(if $(RUNS),--runs=$(RUNS)) $(if $(filter no,$(PEERS)),--no-peers) \
 		$(if $(filter yes,$(DOCS)),--write-docs)
 
 # Warehouse scale: some 20 minutes, and 15 GB of disk.
 bench-large:
 	@$(MAKE) --no-print-directory bench ONLY=large PEERS=no
+
+# The papers' own tables: some 10 minutes.
+bench-papers:
+	@$(MAKE) --no-print-directory bench ONLY=kiss,resende-aranha PEERS=no
 
 clean:
 	$(CARGO) clean

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench import report
 from bench.measure import BenchError
-from bench.sections import SECTIONS, TABLES
+from bench.sections import SECTIONS, TABLES, USUAL
 from bench.workload import Workload
 from tests.harness import SqlError
 
@@ -23,6 +23,7 @@ def main() -> None:
             for name in args.only:
                 print(f"measuring {name}", file=sys.stderr, flush=True)
                 run.rows[name] = SECTIONS[name](workload)
+                run.tables[name], workload.tables = workload.tables, []
             run.samples, run.plots = workload.samples, workload.plots
     except (BenchError, SqlError) as error:
         sys.exit(f"bench: {error}")
@@ -39,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         type=lambda text: [name for word in text.split(",") for name in TABLES.get(word, [word])],
-        default=[name for name in SECTIONS if name not in TABLES["large"]],
+        default=[name for table in USUAL for name in TABLES[table]],
         help=f"some of {','.join([*TABLES, *SECTIONS])}",
     )
     parser.add_argument("--no-peers", action="store_true", help="measure only the extension")
@@ -54,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("the scale and the number of runs must be positive")
     tables = [set(sections) for sections in TABLES.values() if set(sections) & set(args.only)]
     whole = all(table <= set(args.only) for table in tables)
-    peerless = args.no_peers and tables != [set(TABLES["large"])]
+    peerless = args.no_peers and any(set(TABLES[table]) in tables for table in USUAL)
     if args.write_docs and (args.scale != 1 or peerless or not whole):
         parser.error("the docs take only whole tables, with the peers, at scale 1")
     return args

@@ -39,6 +39,7 @@ class Run:
     runs: int
     # By section.
     rows: dict[str, list[Row]] = field(default_factory=dict)
+    tables: dict[str, list[list[list[str]]]] = field(default_factory=dict)
     plots: dict[str, str] = field(default_factory=dict)
     samples: dict[str, list[Sample]] = field(default_factory=dict)
 
@@ -61,19 +62,18 @@ class Run:
             figure = "-" if row.figure is None else f"{number(row.figure)} {row.unit}"
             ratio = "-" if row.ratio is None else f"{row.ratio:.3f}"
             cells.append([row.work, figure, row.target, number(row.limit), ratio, row.verdict])
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        cells.insert(1, ["-" * width for width in widths])
-        table = [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in cells]
+        tables = [cells, *(table for section in sections for table in self.tables[section])]
+        drawn = [draw(table) for table in tables if len(table) > 1]
 
         notes = [
             f"{self.cpu}, {self.cores} cores, with {', '.join(self.features) or 'no x86 extras'}.",
-            f"Best of {self.runs}; load average {self.load_before:.2f} at the start.",
+            f"Best of {self.runs if len(cells) > 1 else 1}; load average {self.load_before:.2f} at the start.",
         ]
         if self.scale != 1:
             notes.append(f"Sizes are scaled by {self.scale}; the targets are meant for scale 1.")
         if "avx512ifma" not in self.features and "kernel" in sections:
             notes.append("This CPU has no AVX-512 IFMA, which the time targets assume.")
-        return "\n".join([*table, "", *notes])
+        return "\n\n".join([*drawn, "\n".join(notes)])
 
     def save(self) -> Path:
         rows = [
@@ -93,6 +93,12 @@ class Run:
         DOCS.write_text(table.sub(lambda _: self.markdown(sections) + "\n", DOCS.read_text()))
         for name, plot in self.plots.items():
             DOCS.with_name(name).write_text(plot)
+
+
+def draw(cells: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [cells[0], ["-" * width for width in widths], *cells[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
 def cpu_info(name: str) -> str:

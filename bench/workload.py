@@ -35,6 +35,8 @@ class Workload:
         self.samples: dict[str, list[Sample]] = {}
         # Files for the docs, by name.
         self.plots: dict[str, str] = {}
+        # What a section reports beside its rows, cell by cell.
+        self.tables: list[list[list[str]]] = []
         self._open = ExitStack()
 
     def __enter__(self) -> "Workload":

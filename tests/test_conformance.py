@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.harness import fails
+from tests.harness import Pair, fails
 from tests.harness.party import call_sql
-from tests.harness.protocols import ONE_OFF, PROTOCOLS, SPOT
+from tests.harness.protocols import PRECOMPUTED, PROTOCOLS
 
 # The publisher's numbers and the querier's.
 CASES = {
@@ -20,6 +20,10 @@ CASES = {
     "no overlap": (range(45), range(45, 90)),
     "full overlap": (range(81), range(81)),
 }
+
+
+# Enough for several batches of every kind.
+LARGE = {"spot_fast": 300_000, "spot_low": 300_000, "rsa": 1200, "garbled_aes": 4000}
 
 
 def fill(party, table, numbers):
@@ -41,9 +45,20 @@ def check(pair, protocol, theirs, ours, case=""):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_results_equal_a_plain_join(pair, protocol):
+def test_on_every_pairing(pair, protocol):
+    conforms(pair, protocol)
+
+
+@pytest.mark.parametrize("protocol", ["oprf", *PRECOMPUTED])
+@pytest.mark.parametrize("kind", ["cuckoo", "bloom"])
+def test_with_the_other_filters(start, protocol, kind):
+    conforms(Pair(start("bigco"), start("acme")), protocol, filter=kind)
+
+
+def conforms(pair, protocol, **options):
+    """Each case is a refresh from the one before."""
     fill(pair.publisher, "customers", [])
-    pair.publish(protocol=protocol)
+    pair.publish(protocol=protocol, **options)
     for case, (theirs, ours) in CASES.items():
         fill(pair.publisher, "customers", theirs)
         pair.publisher.call("refresh", "customers", max_removed=1)
@@ -66,9 +81,9 @@ def test_results_equal_a_plain_join(pair, protocol):
     assert pair.publisher.sql(outcomes) == pair.querier.sql(outcomes) == [("ok",)]
 
 
-@pytest.mark.parametrize("protocol", ["oprf", *ONE_OFF])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_large_and_very_unequal_sets(duckdb_pair, protocol):
-    pair, many = duckdb_pair, 300_000 if protocol in SPOT else 40_000
+    pair, many = duckdb_pair, LARGE.get(protocol, 36_000)
     for theirs, ours in (many, 3), (3, many // 4), (many // 8, many // 8 + 1):
         pair.publisher.sql("DROP TABLE customers")
         pair.querier.sql("DROP TABLE leads")

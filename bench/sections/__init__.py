@@ -12,7 +12,9 @@ from bench.sections import (
     kinds,
     large,
     one_off,
+    papers,
     postgres,
+    precomputed,
     publish,
     refresh,
 )
@@ -33,7 +35,13 @@ TABLES: dict[str, Sections] = {
         "kinds": kinds.measure,
     },
     "one-off": {"spot": one_off.measure, "bandwidth": bandwidth.measure},
+    "precomputed": {"tags": precomputed.measure},
+    "kiss": {"kiss": papers.kiss},
+    "resende-aranha": {"resende-aranha": papers.resende_aranha},
     "large": {"large-publish": large.publishing, "large-query": large.querying},
 }
 
 SECTIONS: Sections = {name: run for table in TABLES.values() for name, run in table.items()}
+
+# The others take long, and have no peer.
+USUAL = ["default", "one-off", "precomputed"]

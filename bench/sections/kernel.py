@@ -4,16 +4,13 @@ import json
 import os
 import subprocess
 
-from bench.measure import BenchError, Row, number
+from bench.measure import Row, number
 from bench.workload import Workload
 from tests.harness import ROOT
 
-EXAMPLE = ["run", "--quiet", "--release", "--locked", "-p", "psi-kernel", "--example", "bench"]
-
 
 def measure(workload: Workload) -> list[Row]:
-    runs = [microseconds_per_key() for _ in range(workload.runs)]
-    best = {name: min(run[name] for run in runs) for name in runs[0]}
+    best = microseconds_per_key(workload, "bench")
     libsodium, dalek = best["libsodium"], best["dalek"]
     return [
         Row(
@@ -28,10 +25,9 @@ def measure(workload: Workload) -> list[Row]:
     ]
 
 
-def microseconds_per_key() -> dict[str, float]:
-    command = [os.environ.get("CARGO", "cargo"), *EXAMPLE]
-    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
-    if done.returncode != 0:
-        raise BenchError(f"`{' '.join(command)}` failed")
-    figures = json.loads(done.stdout.splitlines()[-1])["microseconds_per_key"]
-    return {name: figure for name, figure in figures.items() if figure is not None}
+def microseconds_per_key(workload: Workload, example: str) -> dict[str, float]:
+    """The best figures that one of the workspace's examples prints. `make bench` builds them."""
+    program = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "examples" / example
+    outputs = [subprocess.check_output(program, text=True) for _ in range(workload.runs)]
+    runs = [json.loads(output.splitlines()[-1])["microseconds_per_key"] for output in outputs]
+    return {name: min(run[name] for run in runs) for name in runs[0] if runs[0][name] is not None}

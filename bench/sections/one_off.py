@@ -68,7 +68,7 @@ def rr22(workload: Workload, sets: Sets) -> Sample | None:
 def crossovers(workload: Workload) -> list[Row]:
     """The largest equal sets, of the powers of two, up to which `poly_dh` costs less than both."""
     largest = {"cpu_seconds": 0, "bytes": 0}
-    for keys in (1 << power for power in range(6, 14)):
+    for keys in (1 << power for power in range(6, 16)):
         sets = Sets(keys, keys, workload.folder)
         poly, *spot = (
             trial.best(workload, name, sets).whole for name in ("poly_dh", "spot_fast", "spot_low")

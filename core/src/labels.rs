@@ -30,6 +30,16 @@ pub const AGREEMENT: &[u8] = b"psi/1/agreement";
 pub const POLY_POINT: &[u8] = b"psi/1/poly-point";
 pub const POLY_TAG: &[u8] = b"psi/1/poly-tag";
 pub const POLY_PERMUTATION: &[u8] = b"psi/1/poly-permutation";
+pub const GLS_KEY: &[u8] = b"psi/1/gls254-key";
+pub const GLS_HASH_TO_GROUP: &[u8] = b"psi/1/gls254";
+pub const RSA_PRIMES: &[u8] = b"psi/1/rsa-primes";
+pub const RSA_CHALLENGE: &[u8] = b"psi/1/rsa-challenge";
+pub const OT_CHALLENGE: &[u8] = b"psi/1/ot-challenge";
+pub const OT_PAD: &[u8] = b"psi/1/ot-pad";
+pub const BITWISE_INPUT: &[u8] = b"psi/1/bitwise-input";
+pub const NAOR_REINGOLD_KEY: &[u8] = b"psi/1/naor-reingold-key";
+pub const AES_KEY: &[u8] = b"psi/1/aes-key";
+pub const MASKED_COPY: &[u8] = b"psi/1/masked-copy";
 
 /// The same RFC, for mode 1.
 pub const VOPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x01-ristretto255-SHA512";

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::aggregate::{Group, Points};
-use crate::filter::{Fingerprint, Layout, MAX_PART_BITS, MAX_PART_BYTES, NONE};
+use crate::filter::{FPR_RANGE, Fingerprint, Layout, MAX_PART_BITS, MAX_PART_BYTES, NONE};
 use crate::ipc::{self, Metadata};
 use crate::protocol::{Protocol, PublicKey, Reveal};
 use crate::share::Records;
@@ -43,10 +43,13 @@ pub struct Parameters {
     /// The names of the shared columns, and if there are any, the shape of their records.
     pub share: Vec<String>,
     pub records: Option<Records>,
-    /// For aggregates, which have these in place of a filter.
+    /// In place of a filter: for aggregates, and where the querier masks the list itself.
     pub points: Option<Points>,
     /// If answers carry proofs.
     pub public_key: Option<PublicKey>,
+    /// Whatever else of the dataset's key its protocol makes public.
+    #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
+    pub setup: Vec<u8>,
     pub keys: u64,
     /// Microseconds since 1970, UTC.
     pub published_at: i64,
@@ -118,13 +121,11 @@ impl Manifest {
             |what| error!(Malformed, "its {what} is unknown to this release; upgrade the extension");
         let protocol = Protocol::named(&self.description.protocol).map_err(|_| unknown("protocol"))?;
         let accepted = match protocol.one_off() {
-            Some(protocol) => {
-                filter == NONE && parameters.is_bare() && parameters.keys <= protocol.max_keys()
-            }
+            Some(protocol) => filter == NONE && parameters.keys <= protocol.max_keys(),
             None => crate::filter::named(filter).map_err(|_| unknown("kind of filter"))?.accepts(layout),
         };
         ensure!(
-            layout.part_bits <= MAX_PART_BITS && accepted && parameters.is_coherent(),
+            layout.part_bits <= MAX_PART_BITS && accepted && parameters.is_coherent(protocol),
             Malformed,
             "its layout is impossible"
         );
@@ -209,24 +210,17 @@ impl Parameters {
             .flat_map(names)
     }
 
-    /// Whether it reveals the matches and offers nothing besides.
-    fn is_bare(&self) -> bool {
-        self.reveal == Reveal::Matches && self.records.is_none() && self.public_key.is_none()
-    }
-
     /// Whether the parameters go with one another.
-    fn is_coherent(&self) -> bool {
-        let records = self
-            .records
-            .map_or(self.share.is_empty(), |records| records.is_possible() && !self.share.is_empty());
-        let points = self.points.as_ref().map_or(self.reveal != Reveal::Aggregate, |points| {
-            self.reveal == Reveal::Aggregate && points.is_possible(self.keys)
+    fn is_coherent(&self, protocol: &Protocol) -> bool {
+        let (matches, listed) =
+            (self.reveal == Reveal::Matches, self.reveal == Reveal::Aggregate || protocol.remask().is_some());
+        let records = self.records.map_or(self.share.is_empty(), |records| {
+            matches && protocol.can_share() && records.is_possible() && !self.share.is_empty()
         });
-        let roomy = self.layout.capacity / 4 > self.keys;
-        !roomy
-            && records
-            && points
-            && (self.reveal == Reveal::Matches || (self.records.is_none() && self.public_key.is_none()))
+        let points = self.points.as_ref().map_or(!listed, |points| listed && points.is_possible(self.keys));
+        let (plain, roomy) = (matches && self.public_key.is_none(), self.layout.capacity / 4 > self.keys);
+        let allowed = plain || (protocol.name == Protocol::DEFAULT && (matches || self.public_key.is_none()));
+        !roomy && records && points && allowed && FPR_RANGE.contains(&self.fpr)
     }
 }
 

@@ -53,6 +53,7 @@ impl Secret {
 }
 
 /// A short-lived symmetric key, zeroed when dropped.
+#[derive(Clone)]
 pub struct Key(Zeroizing<[u8; 32]>);
 
 impl Key {

@@ -17,6 +17,7 @@ mod files;
 mod functions;
 mod job;
 mod keys;
+mod ledger;
 mod memory;
 mod parcel;
 mod progress;

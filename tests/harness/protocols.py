@@ -2,4 +2,6 @@
 
 SPOT = ["spot_fast", "spot_low"]
 ONE_OFF = [*SPOT, "poly_dh"]
-PROTOCOLS = ["oprf", *ONE_OFF]
+SHARING = ["oprf_gls254", "rsa", "naor_reingold", "garbled_aes"]
+PRECOMPUTED = [*SHARING, "dh"]
+PROTOCOLS = ["oprf", *PRECOMPUTED, *ONE_OFF]

@@ -192,7 +192,7 @@ pub fn invert_all(scalars: &mut [Scalar]) {
 
 /// Tables, field elements and spilled registers are copied about the stack, out of the reach of any
 /// destructor. So this runs `work` in a frame of its own, then zeroes the stack that it used.
-fn with_stack_wiped<R>(work: impl FnOnce() -> R) -> R {
+pub fn with_stack_wiped<R>(work: impl FnOnce() -> R) -> R {
     /// More than the deepest call of an optimised build needs.
     const STACK_BYTES: usize = 96 * 1024;
 

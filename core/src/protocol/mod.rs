@@ -2,32 +2,29 @@
 //!
 //! A protocol only turns messages into messages. It is one module and one entry of `PROTOCOLS`.
 
+mod bitwise;
+mod dh;
+mod gls254;
 mod line;
 pub mod one_off;
 mod oprf;
 mod proof;
+mod rijndael;
+mod rsa;
+mod scalar;
+mod tagged;
 
-pub use line::{Line, PIECE_BYTES, Pipe, within};
-pub(crate) use oprf::{multiply, scalars};
 use serde::{Deserialize, Serialize};
-use zeroize::Zeroize;
 
+pub use self::line::{Line, PIECE_BYTES, Pipe, within};
 use self::one_off::OneOff;
+pub(crate) use self::oprf::{multiply, scalars};
+pub use self::tagged::{
+    CHUNK_KEYS, ELEMENT_BYTES, MAX_BATCH, Options, Publisher, Querier, Remask, Tag, Tagged,
+};
+use self::tagged::{answers, elements};
 use crate::error::choose;
-use crate::filter::Fingerprint;
-use crate::key::Item;
-use crate::policy::Permit;
-use crate::secret::{Key, Secret};
-use crate::{Digest, Result, ensure, error, labels};
-
-/// The most keys that one message may carry.
-pub const MAX_BATCH: usize = 1 << 14;
-
-/// Keys that one thread takes at a time: enough to share an inversion, few enough to share the work.
-pub const CHUNK_KEYS: usize = 256;
-
-/// The size of a blinded or evaluated key in a message.
-pub const ELEMENT_BYTES: usize = 32;
+use crate::{Result, ensure, error};
 
 /// The most that a partner can learn from a dataset.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,21 +86,42 @@ pub enum Way {
     OneOff(&'static dyn OneOff),
 }
 
-#[expect(clippy::type_complexity, reason = "two plain constructors")]
-#[derive(Clone, Copy)]
-pub struct Tagged {
-    /// From the dataset's secret, and whether its answers carry proofs.
-    pub publisher: fn(&Secret, Reveal, bool) -> Result<Box<dyn Publisher>>,
-    /// From a secret that is fresh for each query, and the key that answers must prove themselves by.
-    pub querier: fn(&Secret, Reveal, Option<PublicKey>) -> Result<Box<dyn Querier>>,
-}
-
-pub static PROTOCOLS: [Protocol; 4] = [
+pub static PROTOCOLS: [Protocol; 9] = [
     Protocol {
         name: "oprf",
-        way: Way::Tagged(Tagged { publisher: oprf::publisher, querier: oprf::querier }),
+        way: Way::Tagged(Tagged::new(oprf::publisher, oprf::querier)),
         needs_honest_querier: false,
         caveat: "The budget holds against a cheating querier. Without verifiable, a publisher can answer selectively.",
+    },
+    Protocol {
+        name: "oprf_gls254",
+        way: Way::Tagged(gls254::TAGGED),
+        needs_honest_querier: false,
+        caveat: "The budget holds against a cheating querier. A publisher can answer selectively.",
+    },
+    Protocol {
+        name: "rsa",
+        way: Way::Tagged(rsa::TAGGED),
+        needs_honest_querier: false,
+        caveat: "The budget holds against a cheating querier. The publisher must prove its key well formed.",
+    },
+    Protocol {
+        name: "dh",
+        way: Way::Tagged(dh::TAGGED),
+        needs_honest_querier: false,
+        caveat: "It is not proven against a cheat. It has no forward secrecy, and the publisher sees repeated keys.",
+    },
+    Protocol {
+        name: "naor_reingold",
+        way: Way::Tagged(bitwise::NAOR_REINGOLD),
+        needs_honest_querier: false,
+        caveat: "The budget holds against a cheating querier. The publisher must follow the protocol.",
+    },
+    Protocol {
+        name: "garbled_aes",
+        way: Way::Tagged(bitwise::GARBLED_AES),
+        needs_honest_querier: false,
+        caveat: "The budget holds against a cheating querier. The publisher must follow the protocol.",
     },
     Protocol {
         name: "spot_fast",
@@ -143,58 +161,20 @@ impl Protocol {
         }
     }
 
+    /// If a dataset is a list of points, of which the querier makes its own filter.
+    pub fn remask(&self) -> Option<Remask> {
+        self.tagged().ok()?.remask
+    }
+
+    /// Whether the querier gets the very tags that the publisher has, which shared columns are sealed under.
+    pub fn can_share(&self) -> bool {
+        self.one_off().is_none() && self.remask().is_none()
+    }
+
     /// Refuses what only the default protocol can do.
     pub fn require_default(&self, what: &str) -> Result<()> {
         let Self { name, .. } = self;
         ensure!(*name == Self::DEFAULT, BadArgument, "{what} needs protocol 'oprf', not '{name}'");
         Ok(())
-    }
-}
-
-pub trait Publisher: Send + Sync {
-    /// If its answers carry proofs.
-    fn public_key(&self) -> Option<PublicKey>;
-
-    /// The tags of the publisher's own keys.
-    fn mask(&self, items: &[Item]) -> Vec<Tag>;
-
-    /// Answers one message, element for element, and takes its keys off the permit.
-    fn evaluate(&self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>>;
-}
-
-pub trait Querier: Send + Sync {
-    /// The message for batch number `batch`. Each number is used for one batch only.
-    fn blind(&self, batch: u64, items: &[Item]) -> Result<Vec<u8>>;
-
-    /// The tags in the answer to that batch. Under [`Reveal::Count`] they belong to no item in particular.
-    fn finalize(&self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>>;
-}
-
-/// A key under the dataset's secret.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Tag([u8; 64]);
-
-impl Tag {
-    const EMPTY: Tag = Tag([0; 64]);
-
-    /// Under [`Reveal::Aggregate`], the masked key.
-    pub fn point(&self) -> [u8; 32] {
-        std::array::from_fn(|i| self.0[i])
-    }
-
-    /// What this key's shared record is sealed under.
-    pub fn record_key(&self) -> Key {
-        Key::new(Digest::of_all(&[labels::RECORD_KEY, &self.0]).0)
-    }
-
-    pub fn fingerprint(&self) -> Fingerprint {
-        let Digest(digest) = Digest::of_all(&[labels::FINGERPRINT, &self.0]);
-        Fingerprint::from_be_bytes(std::array::from_fn(|i| digest[i]))
-    }
-}
-
-impl Drop for Tag {
-    fn drop(&mut self) {
-        self.0.zeroize();
     }
 }

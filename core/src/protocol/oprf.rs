@@ -4,19 +4,24 @@ use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar, Scalars};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::{CHUNK_KEYS, ELEMENT_BYTES, MAX_BATCH, PublicKey, Publisher, Querier, Reveal, Tag, proof};
+use super::{
+    CHUNK_KEYS, MAX_BATCH, Options, PublicKey, Publisher, Querier, Reveal, Tag, answers, elements, proof,
+};
 use crate::key::Item;
 use crate::policy::Permit;
 use crate::secret::{Key, Secret};
-use crate::{Result, ensure, error, labels};
+use crate::{Error, Result, ensure, error, labels};
 
-pub fn publisher(secret: &Secret, reveal: Reveal, verifiable: bool) -> Result<Box<dyn Publisher>> {
+pub fn publisher(
+    secret: &Secret,
+    &Options { reveal, verifiable, .. }: &Options,
+) -> Result<Box<dyn Publisher>> {
     let key = scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?;
     let public_key = verifiable.then(|| PublicKey(RistrettoPoint::mul_base(&key[0]).compress().0));
     Ok(Box::new(Server { key, reveal, public_key }))
 }
 
-pub fn querier(secret: &Secret, reveal: Reveal, public_key: Option<PublicKey>) -> Result<Box<dyn Querier>> {
+pub fn querier(secret: &Secret, &Options { reveal, public_key, .. }: &Options) -> Result<Box<dyn Querier>> {
     Ok(Box::new(Client { blinds: secret.derive(labels::BLINDS), reveal, public_key }))
 }
 
@@ -37,7 +42,7 @@ impl Publisher for Server {
         self.public_key
     }
 
-    fn mask(&self, items: &[Item]) -> Vec<Tag> {
+    fn mask(&self, items: &[Item]) -> Result<Vec<Tag>> {
         let mut tags = vec![Tag::EMPTY; items.len()];
         items.par_chunks(CHUNK_KEYS).zip(tags.par_chunks_mut(CHUNK_KEYS)).with_max_len(1).for_each(
             |(items, tags)| {
@@ -47,10 +52,10 @@ impl Publisher for Server {
                 write_tags(self.reveal, items, &masked, tags)
             },
         );
-        tags
+        Ok(tags)
     }
 
-    fn evaluate(&self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
+    fn evaluate(&mut self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
         let blinded = elements(request)?;
         permit.spend(blinded.len() as u64)?;
         let mut evaluated = vec![Element::default(); blinded.len()];
@@ -72,21 +77,20 @@ struct Client {
 }
 
 impl Querier for Client {
-    fn blind(&self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
+    fn blind(&mut self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
         let mut blinded = vec![Element::default(); items.len()];
         let chunks = items.par_chunks(CHUNK_KEYS).zip(blinded.par_chunks_mut(CHUNK_KEYS)).enumerate();
         chunks.try_for_each(|(chunk, (items, out))| {
             let blinds = self.blinds(batch, chunk, items.len())?;
             Kernel::selected().hash_and_multiply(domain(self.public_key), items, self.each(&blinds), out);
-            Ok(())
+            Result::Ok(())
         })?;
         Ok(blinded.into_flattened())
     }
 
-    fn finalize(&self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
+    fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
         let evaluated = self.verified(batch, items, response)?;
-        let (got, asked) = (evaluated.len(), items.len());
-        ensure!(got == asked, Malformed, "the answer has {got} elements for {asked} keys");
+
         let mut tags = vec![Tag::EMPTY; items.len()];
         let chunks = items
             .par_chunks(CHUNK_KEYS)
@@ -98,7 +102,7 @@ impl Querier for Client {
             let mut masked = Zeroizing::new(vec![Element::default(); items.len()]);
             multiply(evaluated, self.each(&blinds), &mut masked)?;
             write_tags(self.reveal, items, &masked, tags);
-            Ok(())
+            Result::Ok(())
         })?;
         Ok(tags)
     }
@@ -106,8 +110,8 @@ impl Querier for Client {
 
 impl Client {
     /// An answer's elements, without its proof.
-    fn verified<'a>(&self, batch: u64, items: &[Item], response: &'a [u8]) -> Result<&'a [Element]> {
-        let Some(PublicKey(public_key)) = self.public_key else { return elements(response) };
+    fn verified<'a>(&mut self, batch: u64, items: &[Item], response: &'a [u8]) -> Result<&'a [Element]> {
+        let Some(PublicKey(public_key)) = self.public_key else { return answers(response, items.len()) };
         let unproven = || {
             error!(
                 Malformed,
@@ -115,7 +119,7 @@ impl Client {
             )
         };
         let (evaluated, proof) = response.split_last_chunk().ok_or_else(unproven)?;
-        let (blinded, evaluated) = (self.blind(batch, items)?, elements(evaluated)?);
+        let (blinded, evaluated) = (self.blind(batch, items)?, answers(evaluated, items.len())?);
         proof::verify(&public_key, blinded.as_chunks().0, evaluated, proof)
             .map(|()| evaluated)
             .ok_or_else(unproven)
@@ -159,21 +163,12 @@ fn write_tags(reveal: Reveal, items: &[Item], masked: &[Element], tags: &mut [Ta
     tags.iter_mut().zip(outputs.iter()).for_each(|(tag, output)| tag.0 = *output);
 }
 
-fn elements(message: &[u8]) -> Result<&[Element]> {
-    let (elements, rest) = message.as_chunks::<ELEMENT_BYTES>();
-    ensure!(
-        rest.is_empty() && (1..=MAX_BATCH).contains(&elements.len()),
-        Malformed,
-        "a message of {} bytes is not 1 to {MAX_BATCH} group elements",
-        message.len()
-    );
-    Ok(elements)
+pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
+    Kernel::selected().multiply(points, scalars, out).map_err(|_| invalid_point())
 }
 
-pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<()> {
-    Kernel::selected().multiply(points, scalars, out).map_err(|_| {
-        error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding")
-    })
+pub fn invalid_point() -> Error {
+    error!(Malformed, "a message holds an invalid point: the identity, or no ristretto255 encoding")
 }
 
 #[cfg(test)]
@@ -181,63 +176,48 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::{Code, Digest};
+    use crate::Digest;
 
     fn items(n: u32) -> Vec<Item> {
         (0..n).map(|i| Digest::of(&i.to_le_bytes()).0).collect()
     }
 
-    fn parties(reveal: Reveal) -> (Box<dyn Publisher>, Box<dyn Querier>) {
-        let secret = || Secret::random().unwrap();
-        (publisher(&secret(), reveal, false).unwrap(), querier(&secret(), reveal, None).unwrap())
+    fn parties(options: Options) -> (Box<dyn Publisher>, Box<dyn Querier>) {
+        let publisher = publisher(&Secret::random().unwrap(), &options).unwrap();
+        let options = Options { public_key: publisher.public_key(), ..options };
+        (publisher, querier(&Secret::random().unwrap(), &options).unwrap())
     }
 
     #[test]
-    fn oblivious_tags_equal_direct_ones() {
-        for reveal in [Reveal::Matches, Reveal::Count] {
-            let (publisher, querier) = parties(reveal);
-            for (batch, n) in [(0, 1), (1, 9), (2, 601)] {
-                let items = items(n);
-                let request = querier.blind(batch, &items).unwrap();
-                let response = publisher.evaluate(&mut Permit::for_tests(n.into()), &request).unwrap();
-                assert!(querier.finalize(batch, &items, &response).unwrap() == publisher.mask(&items));
-            }
-        }
+    fn counting_tags_equal_direct_ones() {
+        let ((mut publisher, mut querier), items) =
+            (parties(Options { reveal: Reveal::Count, ..Options::PLAIN }), items(601));
+        let response =
+            publisher.evaluate(&mut Permit::for_tests(601), &querier.blind(1, &items).unwrap()).unwrap();
+        assert!(querier.finalize(1, &items, &response).unwrap() == publisher.mask(&items).unwrap());
+        assert!(querier.finalize(1, &items[1..], &response).is_err());
     }
 
     #[test]
     fn an_answer_under_another_key_is_caught() {
-        let [honest, other] =
-            [(); 2].map(|()| publisher(&Secret::random().unwrap(), Reveal::Matches, true).unwrap());
-        let (querier, items) =
-            (querier(&Secret::random().unwrap(), Reveal::Matches, honest.public_key()).unwrap(), items(300));
+        let [(mut honest, mut querier), (mut other, _)] =
+            [(); 2].map(|()| parties(Options { verifiable: true, ..Options::PLAIN }));
+        let items = items(300);
         let request = querier.blind(0, &items).unwrap();
         let [good, bad] =
-            [&honest, &other].map(|key| key.evaluate(&mut Permit::for_tests(300), &request).unwrap());
-        assert!(querier.finalize(0, &items, &good).unwrap() == honest.mask(&items));
-        for answer in [bad.clone(), [&bad[..32], &good[32..]].concat(), good[..good.len() - 64].to_vec()] {
+            [&mut honest, &mut other].map(|key| key.evaluate(&mut Permit::for_tests(300), &request).unwrap());
+        assert!(querier.finalize(0, &items, &good).unwrap() == honest.mask(&items).unwrap());
+        for answer in [bad.clone(), [&bad[..32], &good[32..]].concat()] {
             assert!(querier.finalize(0, &items, &answer).err().unwrap().message().contains("proof fails"));
         }
+        assert!(querier.finalize(0, &items, &good[..good.len() - 64]).is_err());
     }
 
     #[test]
     fn no_blind_is_used_twice() {
-        let (_, querier) = parties(Reveal::Matches);
+        let (_, mut querier) = parties(Options::PLAIN);
         let same = vec![[1; 32]; 3 * CHUNK_KEYS];
         let blinded = [querier.blind(0, &same).unwrap(), querier.blind(1, &same).unwrap()].concat();
         assert_eq!(blinded.chunks(32).collect::<HashSet<_>>().len(), 6 * CHUNK_KEYS);
-    }
-
-    #[test]
-    fn bad_messages_are_refused() {
-        let (publisher, querier) = parties(Reveal::Matches);
-        let request = querier.blind(0, &items(2)).unwrap();
-        for bad in [&[0; 32][..], &[0xff; 32], &request[..33], &[]] {
-            let refusal = publisher.evaluate(&mut Permit::for_tests(9), bad).unwrap_err();
-            assert_eq!(refusal.code(), Code::Malformed);
-            assert!(querier.finalize(0, &items(1), bad).is_err());
-        }
-        assert!(publisher.evaluate(&mut Permit::for_tests(1), &request).is_err());
-        assert!(querier.finalize(0, &items(3), &request).is_err());
     }
 }

@@ -64,7 +64,7 @@ impl Sender {
             {
                 *out = seed(number, side as u8, &self.message, pair, shared);
             }
-            Ok(())
+            Result::Ok(())
         })?;
         Ok(seeds)
     }

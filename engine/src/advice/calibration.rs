@@ -7,7 +7,7 @@ use bytes::Bytes;
 use psi_core::key::{Item, Kind};
 use psi_core::policy::{Permit, Spending, Terms};
 use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
-use psi_core::protocol::{Line, Pipe, Reveal, Tagged};
+use psi_core::protocol::{Line, Options, Pipe, Tagged};
 use psi_core::secret::{Key, Secret};
 use psi_core::value::Type;
 use psi_core::{Cancel, Digest, Result, error};
@@ -30,13 +30,24 @@ pub struct Calibration<'a> {
     cancel: &'a Cancel,
 }
 
-/// For each key.
+/// A fixed part, and a part for each key.
+#[derive(Clone, Copy, Default)]
+pub struct Rate(f64, f64);
+
+impl Rate {
+    pub fn at(self, keys: f64) -> f64 {
+        self.0 + self.1 * keys
+    }
+}
+
 pub struct Rates {
-    pub mask_seconds: f64,
+    pub mask_seconds: Rate,
     /// Both parties'.
-    pub query_seconds: f64,
-    pub bytes_up: f64,
-    pub bytes_down: f64,
+    pub query_seconds: Rate,
+    pub bytes_up: Rate,
+    pub bytes_down: Rate,
+    /// What each blob of the dataset carries.
+    pub setup_bytes: f64,
 }
 
 impl<'a> Calibration<'a> {
@@ -63,18 +74,29 @@ impl<'a> Calibration<'a> {
     }
 
     pub fn tagged(&self, protocol: Tagged) -> Result<Rates> {
-        let publisher = (protocol.publisher)(&Secret::random()?, Reveal::Matches, false)?;
-        let querier = (protocol.querier)(&Secret::random()?, Reveal::Matches, publisher.public_key())?;
-        let mask_seconds = self.per_key(|items| Ok(drop(publisher.mask(items))))?;
-        let (mut bytes_up, mut bytes_down) = (0.0, 0.0);
-        let query_seconds = self.per_key(|items| {
+        let options = Options { tick: &|| self.cancel.check(), ..Options::PLAIN };
+        let (creating, mut publisher) = timed(|| (protocol.publisher)(&Secret::random()?, &options))?;
+        let setup = publisher.setup();
+        let options = Options { setup: setup.as_deref(), ..options };
+        let (checking, mut querier) =
+            self.pools[1].install(|| timed(|| (protocol.querier)(&Secret::random()?, &options)))?;
+        let [asking, answering] = self.both(|line| querier.meet(line), |line| publisher.meet(line))?;
+
+        let masking = self.per_key(usize::MAX, |items| publisher.mask(items).map(drop))?;
+        let (mut up, mut down) = (0.0, 0.0);
+        let querying = self.per_key(protocol.batch_keys, |items| {
             let request = querier.blind(0, items)?;
             let response = publisher.evaluate(&mut permit(items.len() as u64)?, &request)?;
-            [bytes_up, bytes_down] =
-                [&request, &response].map(|message| message.len() as f64 / items.len() as f64);
+            [up, down] = [&request, &response].map(|message| message.len() as f64 / items.len() as f64);
             querier.finalize(0, items, &response).map(drop)
         })?;
-        Ok(Rates { mask_seconds, query_seconds, bytes_up, bytes_down })
+        Ok(Rates {
+            mask_seconds: Rate(creating, masking),
+            query_seconds: Rate(checking + asking.seconds + answering.seconds, querying),
+            bytes_up: Rate(asking.bytes_sent, up),
+            bytes_down: Rate(answering.bytes_sent, down),
+            setup_bytes: setup.map_or(0.0, |setup| 2.0 * setup.len() as f64),
+        })
     }
 
     /// The querier's and the publisher's seconds at these sizes, from two smaller runs.
@@ -93,61 +115,91 @@ impl<'a> Calibration<'a> {
         }
     }
 
-    fn per_key(&self, mut work: impl FnMut(&[Item]) -> Result<()> + Send) -> Result<f64> {
+    fn per_key(&self, most: usize, mut work: impl FnMut(&[Item]) -> Result<()> + Send) -> Result<f64> {
         let mut count = 2;
         loop {
             let items = items(count);
             let (seconds, ()) = self.pools[0].install(|| timed(|| work(&items)))?;
             self.cancel.check()?;
-            if seconds >= SAMPLE_TIME.as_secs_f64() || count >= 1 << 13 {
+            if seconds >= SAMPLE_TIME.as_secs_f64() || count >= most.min(1 << 13) {
                 return Ok(seconds / count as f64);
             }
-            count *= 4;
+            count = most.min(4 * count);
         }
     }
 
     fn converse(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<(f64, f64)> {
-        let [first, second] = Pipe::pair();
-        let side = |pipe, pool: &rayon::ThreadPool, work: &(dyn Fn(&Run) -> Result<()> + Sync)| {
-            let line = Stopwatch { pipe, waited: Mutex::default(), cancel: self.cancel };
-            let run = Run { line: &line, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 };
-            let (seconds, ()) = pool.install(|| timed(|| work(&run)))?;
-            Ok(seconds - line.waited.into_inner().unwrap_or_default())
-        };
-        std::thread::scope(|scope| {
-            let answering = scope.spawn(|| {
-                side(first, &self.pools[0], &|run| {
-                    let mut members = items(sizes.publisher as usize).into_iter();
-                    let mut next = |count| Ok(members.by_ref().take(count).collect());
-                    one_off::answer(protocol, run, &mut permit(sizes.querier)?, &mut next, &mut |_| Ok(()))
-                })
-            });
-            let asking = side(second, &self.pools[1], &|run| {
-                protocol.ask(run, items(sizes.querier as usize), &mut |_, _| Ok(()))
-            });
-            let answering: Result<f64> =
-                answering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            self.cancel.check()?;
-            Ok((asking?, answering?))
-        })
+        fn run(line: &dyn Line, sizes: Sizes) -> Result<Run<'_>> {
+            Ok(Run { line, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 })
+        }
+        let (ours, mut members) =
+            (items(sizes.querier as usize), items(sizes.publisher as usize).into_iter());
+        let mut next = move |count| Ok(members.by_ref().take(count).collect());
+        let [asking, answering] = self.both(
+            |line| protocol.ask(&run(line, sizes)?, ours, &mut |_, _| Ok(())),
+            |line| {
+                one_off::answer(
+                    protocol,
+                    &run(line, sizes)?,
+                    &mut permit(sizes.querier)?,
+                    &mut next,
+                    &mut |_| Ok(()),
+                )
+            },
+        )?;
+        Ok((asking.seconds, answering.seconds))
+    }
+
+    /// Runs two parties against each other.
+    fn both(
+        &self,
+        first: impl FnOnce(&dyn Line) -> Result<()> + Send,
+        second: impl FnOnce(&dyn Line) -> Result<()> + Send,
+    ) -> Result<[Effort; 2]> {
+        let [near, far] =
+            Pipe::pair().map(|pipe| Meter { pipe, effort: Mutex::default(), cancel: self.cancel });
+        let (first, second) = std::thread::scope(|scope| {
+            let second = scope.spawn(|| self.pools[1].install(|| far.run(second)));
+            (
+                self.pools[0].install(|| near.run(first)),
+                second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        });
+        self.cancel.check()?;
+        Ok([first?, second?])
     }
 }
 
-/// A line that knows how long it has waited.
-struct Stopwatch<'a> {
+#[derive(Default)]
+struct Effort {
+    /// Without the waiting.
+    seconds: f64,
+    bytes_sent: f64,
+}
+
+struct Meter<'a> {
     pipe: Pipe,
-    waited: Mutex<f64>,
+    effort: Mutex<Effort>,
     cancel: &'a Cancel,
 }
 
-impl Line for Stopwatch<'_> {
+impl Meter<'_> {
+    fn run(self, party: impl FnOnce(&dyn Line) -> Result<()>) -> Result<Effort> {
+        let (seconds, ()) = timed(|| party(&self))?;
+        let effort = self.effort.into_inner().unwrap_or_default();
+        Ok(Effort { seconds: effort.seconds + seconds, ..effort })
+    }
+}
+
+impl Line for Meter<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
+        _ = self.effort.lock().map(|mut effort| effort.bytes_sent += message.len() as f64);
         self.pipe.send(message)
     }
 
     fn receive(&self) -> Result<Bytes> {
         let (seconds, piece) = timed(|| self.pipe.receive())?;
-        _ = self.waited.lock().map(|mut waited| *waited += seconds);
+        _ = self.effort.lock().map(|mut effort| effort.seconds -= seconds);
         Ok(piece)
     }
 

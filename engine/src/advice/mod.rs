@@ -2,6 +2,7 @@
 
 mod calibration;
 
+use psi_core::aggregate::Points;
 use psi_core::protocol::one_off::{Side, Sizes};
 use psi_core::protocol::{CHUNK_KEYS, PROTOCOLS, Protocol, Way};
 use psi_core::{Result, ensure, error};
@@ -21,6 +22,13 @@ const USD_PER_GB: f64 = 0.02 + 0.01;
 const QUERY_BYTES: f64 = 4800.0;
 const QUERY_SECONDS: f64 = 0.02;
 const MANIFEST_BYTES: f64 = 2000.0;
+
+/// What a blob of a filter has beside its payload, and about how many keys go into one.
+const BLOB_BYTES: f64 = 1100.0;
+const PART_KEYS: f64 = 131_072.0;
+
+/// Encrypting, copying and decrypting, which matters only where messages are very large.
+const SECONDS_A_BYTE: f64 = 2e-9;
 
 /// TLS, HTTP/2 and Arrow.
 const FRAMING: f64 = 1.002;
@@ -106,8 +114,8 @@ impl Scenario {
         let (ours, theirs) = (self.sizes.publisher as f64, self.sizes.querier as f64);
         // Rows are read and sorted mostly on one thread, and a few keys do not keep every thread busy.
         let rows = |keys: f64| Expense::serial(QUERY_SECONDS + keys * calibration.row_seconds);
-        let spread = |cpu_seconds: f64, keys: f64| {
-            let threads = (keys / CHUNK_KEYS as f64).clamp(1.0, self.threads);
+        let spread = |cpu_seconds: f64, keys: f64, chunk: usize| {
+            let threads = (keys / chunk as f64).clamp(1.0, self.threads);
             Expense { seconds: cpu_seconds / threads, cpu_seconds, bytes: 0.0 }
         };
         let (publishing, query) =
@@ -115,16 +123,23 @@ impl Scenario {
         Ok(Some(match protocol.way {
             Way::Tagged(tagged) => {
                 let rates = calibration.tagged(tagged)?;
-                let filter = ours * ((1.25 / DEFAULT_FPR).log2() + 1.7) / 8.0;
+                let (masking, each) = match tagged.remask {
+                    // The querier downloads the points themselves, and masks them again.
+                    Some(_) => (2.0 * ours, Points::ENTRY_BYTES as f64),
+                    None => (ours, ((1.25 / DEFAULT_FPR).log2() + 1.7) / 8.0),
+                };
+                let blobs = 1.0 + (ours / PART_KEYS).ceil();
+                let download = self.sending(ours * each + blobs * (BLOB_BYTES + rates.setup_bytes));
+                let (up, down) = (rates.bytes_up.at(theirs), rates.bytes_down.at(theirs));
                 // Batches are pipelined, and the link carries both directions at once.
-                let exchange = spread(theirs * rates.query_seconds, theirs).beside(
-                    self.sending(theirs * rates.bytes_up).beside(self.sending(theirs * rates.bytes_down)),
-                );
+                let work = rates.query_seconds.at(theirs) + (up + down) * SECONDS_A_BYTE;
+                let exchange = spread(work, theirs, tagged.chunk_keys.min(tagged.batch_keys))
+                    .beside(self.sending(up).beside(self.sending(down)));
                 Estimate {
                     protocol,
                     publishing: publishing
-                        .then(spread(ours * rates.mask_seconds, ours))
-                        .then(self.sending(filter)),
+                        .then(spread(rates.mask_seconds.at(masking), ours, tagged.chunk_keys))
+                        .then(download),
                     query: query.then(exchange),
                     memory_limit: None,
                 }
@@ -139,8 +154,8 @@ impl Scenario {
                 let reply = one_off.reply(sizes, DEFAULT_FPR);
                 let sorting = Expense::serial((theirs + reply.tags as f64) * calibration.sort_seconds);
                 let query = query
-                    .then(spread(asking, theirs).beside(self.sending(up as f64)))
-                    .then(spread(answering, ours))
+                    .then(spread(asking, theirs, CHUNK_KEYS).beside(self.sending(up as f64)))
+                    .then(spread(answering, ours, CHUNK_KEYS))
                     .then(sorting)
                     .then(self.sending((down + reply.bytes()) as f64));
                 let least = [Side::Publisher, Side::Querier].map(|side| *one_off.memory(sizes, side).start());

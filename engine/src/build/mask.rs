@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use psi_core::aggregate::Points;
-use psi_core::protocol::{CHUNK_KEYS, Publisher};
+use psi_core::protocol::Publisher;
 use psi_core::secret::Key;
 use psi_core::share::Records;
 use psi_core::{Digest, Result};
 use rayon::prelude::*;
 
 use super::attachment::group_name;
-use super::ledger::{self, Chunk, Detail, Masked};
 use super::members::{Member, Walk};
+use crate::ledger::{self, Chunk, Detail, Masked};
 use crate::progress::Progress;
 use crate::records::Changes;
 use crate::spill::{Sorter, field};
 
 /// Batches grow until threads seldom wait for each other, and a cancellation still waits only a moment.
-const FIRST_STEP: usize = 1024;
+const FIRST_STEP_CHUNKS: usize = 4;
 const LARGEST_BATCH_BYTES: usize = 8 << 20;
 const STEP_TIME: Duration = Duration::from_millis(40);
 
@@ -35,6 +35,7 @@ pub struct Intake<'a> {
 pub struct Masker<'a> {
     /// `None` if no tag lasts, so that the ledger is all that is kept.
     pub publisher: Option<&'a dyn Publisher>,
+    pub chunk_keys: usize,
     pub entries: Entries,
     pub version: u64,
 }
@@ -66,7 +67,7 @@ pub fn run(intake: &mut Intake, masker: &Masker, outlet: &mut Outlet, progress: 
     let entry_bytes =
         if let Entries::Records(records, _) = &masker.entries { records.entry_bytes() } else { 0 };
     let largest = LARGEST_BATCH_BYTES / (size_of::<Task>() + entry_bytes);
-    let (mut step, mut done, mut entries) = (FIRST_STEP, Vec::new(), Vec::new());
+    let (mut step, mut done, mut entries) = (FIRST_STEP_CHUNKS * masker.chunk_keys, Vec::new(), Vec::new());
     let mut batch = intake.take(Vec::new(), step, largest)?;
     while !(batch.is_empty() && done.is_empty()) {
         let (started, unmasked) = (Instant::now(), batch.iter().filter(|task| task.masked.is_none()).count());
@@ -108,9 +109,9 @@ impl Masker<'_> {
     fn complete(&self, batch: &mut [Task]) -> Result<Vec<Vec<u8>>> {
         let Some(publisher) = self.publisher else { return Ok(Vec::new()) };
         let mut unmasked: Vec<_> = batch.iter_mut().filter(|task| task.masked.is_none()).collect();
-        unmasked.par_chunks_mut(CHUNK_KEYS).with_max_len(1).for_each(|tasks| {
+        unmasked.par_chunks_mut(self.chunk_keys).with_max_len(1).try_for_each(|tasks| {
             let items: Vec<_> = tasks.iter().map(|task| task.member.item).collect();
-            for (task, tag) in tasks.iter_mut().zip(&publisher.mask(&items)) {
+            for (task, tag) in tasks.iter_mut().zip(&publisher.mask(&items)?) {
                 let key = match self.entries {
                     Entries::None => [0; 32],
                     Entries::Records(..) => *tag.record_key().expose(),
@@ -121,7 +122,8 @@ impl Masker<'_> {
                     detail: Detail { key, digest: task.digest, since: self.version },
                 });
             }
-        });
+            Result::Ok(())
+        })?;
         if let Entries::None = self.entries {
             return Ok(Vec::new());
         }

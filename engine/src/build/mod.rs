@@ -3,7 +3,7 @@
 //! A first publication is a refresh from nothing, and a rotation is one that may reuse no masking.
 
 mod attachment;
-mod ledger;
+
 mod mask;
 mod members;
 mod parts;
@@ -16,13 +16,12 @@ use psi_connectors::SIGNATURE_BYTES;
 use psi_core::aggregate::Points;
 use psi_core::filter::{self, Layout};
 use psi_core::manifest::{Description, Manifest, Parameters};
-use psi_core::protocol::{Protocol, Reveal, Way};
+use psi_core::protocol::{CHUNK_KEYS, Options, Protocol, Reveal};
 use psi_core::scheme::Scheme;
 use psi_core::secret::{SEAL_OVERHEAD, Secret, random_id};
 use psi_core::share::Records;
 use psi_core::{Digest, Result, ensure, error, labels};
 
-pub use self::ledger::Reader as Ledger;
 use self::mask::{Entries, Intake, Masker, Outlet};
 use self::members::Members;
 pub use self::recipe::{DEFAULT_FPR, Recipe};
@@ -31,6 +30,7 @@ pub use self::resume::Resume;
 use crate::archive::Archive;
 use crate::job::Work;
 use crate::keys::KeyReader;
+use crate::ledger;
 use crate::progress::Progress;
 use crate::records::{Changes, Dataset};
 use crate::spill::{Sorted, Sorter};
@@ -80,20 +80,26 @@ impl Build<'_> {
             None => Resume::open(db, name, self.old.map(|old| old.manifest), recipe)
                 .map(|(r, e, s)| (Some(r), e, s))?,
         };
-        let publisher = match protocol.way {
-            Way::Tagged(tagged) => Some((tagged.publisher)(&secret, recipe.reveal, recipe.verifiable)?),
-            Way::OneOff(_) => None,
-        };
+        let setup = self.continued().map(|old| &old.description.parameters.setup[..]);
+        let (&Recipe { reveal, verifiable, .. }, tick) = (recipe, &|| work.cancel.check());
+        let options = Options { reveal, verifiable, public_key: None, setup, tick };
+        let tagged = protocol.tagged().ok();
+        let publisher = tagged.map(|tagged| (tagged.publisher)(&secret, &options)).transpose()?;
         let (mut description, entries) = self.describe(epoch, &secret, &scheme, &members)?;
-        description.parameters.public_key = publisher.as_ref().and_then(|publisher| publisher.public_key());
-        let masker = Masker { publisher: publisher.as_deref(), entries, version: description.version };
+        if let Some(publisher) = &publisher {
+            description.parameters.public_key = publisher.public_key();
+            description.parameters.setup = publisher.setup().unwrap_or_default();
+        }
+        let chunk_keys = tagged.map_or(CHUNK_KEYS, |tagged| tagged.chunk_keys);
+        let masker =
+            Masker { publisher: publisher.as_deref(), chunk_keys, entries, version: description.version };
         progress.stage(if publisher.is_some() { "masking" } else { "storing" }, Some(members.count));
         let format = ledger::Format::new(&secret, &description.parameters);
         let intake = Intake {
             members: members.walk(recipe),
             before: self
                 .before()
-                .map(|old| Ledger::stored(db, old, old.manifest, &old_secret(old)?))
+                .map(|old| ledger::Reader::stored(db, old, old.manifest, &old_secret(old)?))
                 .transpose()?,
             resumed: resume.as_ref().map(|resume| resume.reader(&format)),
             changes: Changes::default(),
@@ -185,8 +191,11 @@ impl Build<'_> {
             }
         };
         let min_group = if recipe.group_by.is_some() { recipe.min_group } else { 0 };
-        let points = (recipe.reveal == Reveal::Aggregate)
-            .then(|| Points::plan(layout.capacity, &members.group_sizes, min_group));
+        let (is_listed, one_group) =
+            (Protocol::named(&recipe.protocol)?.remask().is_some(), [(None, keys)].into());
+        let group_sizes = if is_listed { &one_group } else { &members.group_sizes };
+        let points = (is_listed || recipe.reveal == Reveal::Aggregate)
+            .then(|| Points::plan(layout.capacity, group_sizes, min_group));
         let (entries, points) = match (points.transpose()?, records) {
             (Some((points, numbers)), _) => (Entries::Points(numbers, points.remainder()), Some(points)),
             (None, Some(records)) => (Entries::Records(records, secret.derive(labels::RECORD_NONCES)), None),
@@ -208,6 +217,7 @@ impl Build<'_> {
                 records,
                 points,
                 public_key: None,
+                setup: Vec::new(),
                 keys,
                 published_at: 0,
             },

@@ -85,11 +85,5 @@ impl Writer<'_> {
 
 /// The first `bytes` of each next entry, for as long as they belong to the part.
 fn gather(entries: &mut Cursor, bytes: usize, belongs: impl Fn(Fingerprint) -> bool) -> Result<Vec<u8>> {
-    let mut content = Vec::new();
-    entries.seek(|entry| {
-        let inside = belongs(Fingerprint::from_be_bytes(field(entry, 0)));
-        content.extend_from_slice(if inside { &entry[..bytes] } else { &[] });
-        !inside
-    })?;
-    Ok(content)
+    entries.take_while(bytes, |entry| belongs(Fingerprint::from_be_bytes(field(entry, 0))))
 }

@@ -91,12 +91,9 @@ impl Recipe {
         if self.verifiable {
             protocol.require_default("verifiable")?;
         }
+        let shareable = self.share.is_empty() || protocol.can_share();
+        ensure!(shareable, BadArgument, "protocol '{name}' cannot share columns; use protocol 'oprf'");
         if protocol.one_off().is_some() {
-            ensure!(
-                self.share.is_empty(),
-                BadArgument,
-                "protocol '{name}' cannot share columns; use protocol 'oprf'"
-            );
             // Its reply is a Golomb-coded set of its own.
             ensure!(
                 self.filter == filter::DEFAULT,

@@ -10,9 +10,9 @@ use psi_core::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Recipe;
-use super::ledger::{Format, Reader};
 use crate::Database;
 use crate::files::{self, Doing, name_for};
+use crate::ledger::{Format, Reader};
 use crate::vault::Sealed;
 
 const FORMAT_VERSION: u32 = 1;

@@ -26,7 +26,9 @@ pub fn grant(work: &mut Work) -> Result<()> {
     let (max_keys, max_queries, period) =
         (call.count("max_keys")?, call.count("max_queries")?, call.seconds("period")?);
     let in_units = |name| {
-        Ok(call.number(name, 1e-6..=1e6)?.map(|epsilon| (epsilon * EPSILON_UNITS as f64).round() as u64))
+        Result::Ok(
+            call.number(name, 1e-6..=1e6)?.map(|epsilon| (epsilon * EPSILON_UNITS as f64).round() as u64),
+        )
     };
     let (expires, min_count, epsilon, max_epsilon) =
         (call.moment("expires")?, call.count("min_count")?, in_units("epsilon")?, in_units("max_epsilon")?);

@@ -3,21 +3,20 @@
 use psi_connectors::{Link, WINDOW};
 use psi_core::key::Item;
 use psi_core::manifest::Description;
-use psi_core::protocol::{Protocol, Querier, Reveal};
+use psi_core::protocol::{Options, Protocol, Querier, Reveal};
 use psi_core::secret::{Key, Secret};
-use psi_core::{Digest, Result, ensure, labels};
+use psi_core::{Cancel, Digest, Result, ensure, labels};
 use rayon::prelude::*;
 
 use crate::Call;
 use crate::keys::Distinct;
 use crate::progress::Progress;
 use crate::spill::{Room, Sorted, Sorter};
-
-/// Pending requests depend on this: their blinds are drawn again, batch by batch, when the response comes.
-const BATCH_KEYS: usize = 4096;
+use crate::talk::Talk;
 
 pub struct Exchange<'a> {
     querier: Box<dyn Querier>,
+    cancel: &'a Cancel,
     reveal: Reveal,
     unsent: Keys<'a>,
     unanswered: Keys<'a>,
@@ -25,16 +24,24 @@ pub struct Exchange<'a> {
 }
 
 impl<'a> Exchange<'a> {
-    /// `blinds` is fresh for each query.
-    pub fn new(description: &Description, blinds: &Secret, items: &'a Sorted, padding: u64) -> Result<Self> {
-        let reveal = description.parameters.reveal;
-        let querier = (Protocol::named(&description.protocol)?.tagged()?.querier)(
-            blinds,
-            reveal,
-            description.parameters.public_key,
-        )?;
-        let keys = || Keys(Distinct::of(items), Padding::new(blinds, padding));
-        Ok(Self { querier, reveal, unsent: keys(), unanswered: keys(), sent: 0 })
+    /// `blinds` is fresh for each query, unless the protocol has the querier keep a mask.
+    pub fn new(
+        description: &Description,
+        blinds: &Secret,
+        items: &'a Sorted,
+        padding: Padding,
+        cancel: &'a Cancel,
+    ) -> Result<Self> {
+        let (tagged, parameters) =
+            (Protocol::named(&description.protocol)?.tagged()?, &description.parameters);
+        let querier = (tagged.querier)(blinds, &Options::of(parameters, &|| cancel.check()))?;
+        let keys = || Keys { own: Distinct::of(items), padding: padding.clone(), batch: tagged.batch_keys };
+        Ok(Self { querier, cancel, reveal: parameters.reveal, unsent: keys(), unanswered: keys(), sent: 0 })
+    }
+
+    /// Comes first, if the query has any key.
+    pub fn meet(&mut self, link: &mut dyn Link) -> Result<()> {
+        self.querier.meet(&Talk::new(link, self.cancel, None))
     }
 
     /// Sends the next batch, and says how many keys that had.
@@ -86,17 +93,22 @@ impl<'a> Exchange<'a> {
 }
 
 /// A query's own keys, and then its padding.
-struct Keys<'a>(Distinct<'a>, Padding);
+struct Keys<'a> {
+    own: Distinct<'a>,
+    padding: Padding,
+    batch: usize,
+}
 
 impl Keys<'_> {
     fn next_batch(&mut self) -> Result<Vec<Item>> {
-        let mut batch = self.0.take(BATCH_KEYS)?;
-        batch.extend(self.1.by_ref().take(BATCH_KEYS - batch.len()));
+        let mut batch = self.own.take(self.batch)?;
+        batch.extend(self.padding.by_ref().take(self.batch - batch.len()));
         Ok(batch)
     }
 }
 
 /// Random keys that match nothing. Once masked, nobody can tell them from real ones.
+#[derive(Clone)]
 pub struct Padding {
     key: Key,
     left: u64,

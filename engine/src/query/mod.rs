@@ -6,6 +6,7 @@ mod cache;
 mod exchange;
 mod imports;
 mod lookup;
+mod masked;
 mod one_off;
 mod pending;
 mod remote;
@@ -24,6 +25,7 @@ use psi_core::{Result, ensure};
 pub use self::asked::Asked;
 use self::exchange::{Exchange, Padding};
 pub use self::lookup::Findings;
+use self::masked::MaskedCopy;
 use self::remote::Connection;
 use self::route::{Ask, Route};
 use self::runs::{Head, Run};
@@ -98,14 +100,27 @@ fn ask_filter(
     asked: &Asked,
 ) -> Result<Findings> {
     let with_records = work.call.function().name == "match" && description.parameters.records.is_some();
-    let (keys, route) =
-        (route.total_keys(&work.call, asked.keys)?, route.fetch_parts(with_records, session)?);
-    let exchange = Exchange::new(description, &route.blinds, &asked.items, keys.saturating_sub(asked.keys))?;
-    let exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
+    let keys = route.total_keys(&work.call, asked.keys)?;
+    let (route, copy) = match Protocol::named(&description.protocol)?.remask() {
+        Some(remask) => {
+            MaskedCopy::of(work, session, route, remask).map(|(route, copy)| (route, Some(copy)))?
+        }
+        None => (route.fetch_parts(with_records, session)?, None),
+    };
+    let (blinds, padding) = (
+        copy.as_ref().map_or(&route.blinds, |copy| &copy.mask),
+        Padding::new(&route.blinds, keys.saturating_sub(asked.keys)),
+    );
+    let exchange = Exchange::new(description, blinds, &asked.items, padding, &work.cancel)?;
+    let mut exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
     let ask = Ask { keys, input: asked.digest, aggregate: None };
     let (tags, version) = route.converse(work, session, ask, |link, progress| {
+        if keys > 0 {
+            exchange.meet(link)?;
+        }
         exchange.finish(link, with_records, &work.room(), progress)
     })?;
+    let version = copy.map_or(version, |copy| copy.filter);
     lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)
 }
 
@@ -144,7 +159,13 @@ fn blind(
     let asked = Asked::read(work, description, &mut |_| Ok(()), progress)?;
     let keys = Padding::total(&work.call, asked.keys)?;
     progress.stage("blinding", Some(keys));
-    let mut exchange = Exchange::new(description, blinds, &asked.items, keys - asked.keys)?;
+    let mut exchange = Exchange::new(
+        description,
+        blinds,
+        &asked.items,
+        Padding::new(blinds, keys - asked.keys),
+        &work.cancel,
+    )?;
     while let sent @ 1.. = exchange.send(&mut entry.meter(link))? {
         progress.advance(sent)?;
     }
@@ -161,9 +182,10 @@ pub fn import(work: &mut Work, partner: &str) -> Result<Description> {
 /// Forgets a dataset's filter, cached or imported, its pending requests and its saved runs.
 pub fn purge(db: &Database, partner: &str, dataset: &str) -> Result<()> {
     let remote = format!("{partner}.{dataset}");
-    for folder in [cache::folder_name(&remote), runs::folder_name(&remote)]
-        .iter()
-        .filter_map(|name| db.settings.home.find(name))
+    for folder in
+        [cache::folder_name(&remote), cache::folder_name(&masked::owner(&remote)), runs::folder_name(&remote)]
+            .iter()
+            .filter_map(|name| db.settings.home.find(name))
     {
         present(std::fs::remove_dir_all(&folder)).doing("remove", &folder)?;
     }

@@ -4,13 +4,15 @@ use bytes::Bytes;
 use psi_connectors::Link;
 use psi_core::policy::Permit;
 use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal, within};
-use psi_core::{Result, ensure};
+use psi_core::{Cancel, Result, ensure};
 
 use crate::progress::Progress;
 use crate::spill::{Room, Sorter, Spool, field};
+use crate::talk::Talk;
 
 pub struct Evaluation<'a> {
-    pub publisher: &'a dyn Publisher,
+    pub publisher: Box<dyn Publisher>,
+    pub cancel: &'a Cancel,
     pub permit: Permit,
     pub pool: Option<&'a rayon::ThreadPool>,
     pub progress: Progress,
@@ -19,15 +21,21 @@ pub struct Evaluation<'a> {
 impl Evaluation<'_> {
     /// Sends every message but the last, and returns that. The first is empty: the query is accepted.
     pub fn run(mut self, link: &mut dyn Link, reveal: Reveal, room: &Room) -> Result<Vec<u8>> {
-        let mut message = Vec::new();
-        while self.permit.keys_left() > 0 {
-            link.send(&message)?;
-            message = match reveal {
-                Reveal::Matches => self.next(link)?,
-                _ => self.all_sorted(link, room)?,
-            };
+        if self.permit.keys_left() == 0 {
+            return Ok(Vec::new());
         }
-        Ok(message)
+        link.send(&[])?;
+        self.publisher.meet(&Talk::new(link, self.cancel, self.pool))?;
+        if reveal != Reveal::Matches {
+            return self.all_sorted(link, room);
+        }
+        loop {
+            let answer = self.next(link)?;
+            if self.permit.keys_left() == 0 {
+                return Ok(answer);
+            }
+            link.send(&answer)?;
+        }
     }
 
     fn next(&mut self, link: &mut dyn Link) -> Result<Vec<u8>> {
@@ -41,9 +49,10 @@ impl Evaluation<'_> {
         Ok(request)
     }
 
-    pub fn evaluate(&mut self, points: &[u8]) -> Result<Vec<u8>> {
-        let answer = within(self.pool, || self.publisher.evaluate(&mut self.permit, points))?;
-        self.progress.advance(points.len() / ELEMENT_BYTES).map(|()| answer)
+    pub fn evaluate(&mut self, request: &[u8]) -> Result<Vec<u8>> {
+        let before = self.permit.keys_left();
+        let answer = within(self.pool, || self.publisher.evaluate(&mut self.permit, request))?;
+        self.progress.advance((before - self.permit.keys_left()) as usize).map(|()| answer)
     }
 
     /// Answers in messages of the same sizes as the requests, in an order that ties no answer to a key.

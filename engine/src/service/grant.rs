@@ -4,8 +4,8 @@ use psi_connectors::{Link, Offer};
 use psi_core::aggregate::{Gate, Plan};
 use psi_core::error::printable;
 use psi_core::policy::{Permit, Spending, Terms};
-use psi_core::protocol::Reveal;
 use psi_core::protocol::one_off::{OneOff, Side, Sizes};
+use psi_core::protocol::{Options, Reveal};
 use psi_core::secret::Secret;
 use psi_core::{Cancel, Code, Digest, Result, ensure, error, labels};
 
@@ -14,9 +14,9 @@ use super::one_off::Response;
 use super::tally::Tally;
 use crate::Database;
 use crate::audit::Entry;
-use crate::build::Ledger;
 use crate::call::checked_name;
 use crate::functions::grants::{epsilon, in_force};
+use crate::ledger;
 use crate::memory::{Allowance, plausible};
 use crate::progress::Progress;
 use crate::records::{Dataset, grant_key};
@@ -139,7 +139,10 @@ impl<'a> Granted<'a> {
         if let Some(one_off) = protocol.one_off() {
             return self.answer_one_off(one_off, &secret, how, entry, link);
         }
-        let publisher = (protocol.tagged()?.publisher)(&secret, reveal, self.dataset.recipe.verifiable)?;
+        let publisher = (protocol.tagged()?.publisher)(
+            &secret,
+            &Options::of(&description.parameters, &|| how.cancel.check()),
+        )?;
         // A free repeat must give the very same answer, so under other terms it is another request.
         let terms = format!("{:?} {:?}", self.terms.epsilon, self.terms.min_count);
         let receipt = how.receipt.map(|request| Digest::of_all(&[&request.0, terms.as_bytes()]));
@@ -148,7 +151,7 @@ impl<'a> Granted<'a> {
 
         let permit = self.charge(keys, receipt, entry)?;
         progress.stage("answering", Some(keys));
-        let evaluation = Evaluation { publisher: &*publisher, permit, pool: how.pool, progress };
+        let evaluation = Evaluation { publisher, permit, cancel: how.cancel, pool: how.pool, progress };
         let Some(tally) = tally else { return evaluation.run(&mut entry.meter(link), reveal, &how.room) };
         let mut learned = None;
         let last = tally.run(evaluation, &mut entry.meter(link), &how.room, &mut learned);
@@ -176,7 +179,7 @@ impl<'a> Granted<'a> {
         })?;
         let fits = keys == 0 || (protocol.min_keys()..=protocol.max_keys()).contains(&keys);
         ensure!(fits, Malformed, "the protocol takes no query of {keys} keys");
-        let members = Ledger::stored(db, dataset, how.manifest, secret)?;
+        let members = ledger::Reader::stored(db, dataset, how.manifest, secret)?;
         let progress =
             Progress::start(&db.settings, how.cancel, &entry.operation, &dataset.description.dataset)?;
 

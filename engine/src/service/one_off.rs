@@ -6,7 +6,7 @@ use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
 use psi_core::secret::Key;
 use psi_core::{Digest, Result};
 
-use crate::build::Ledger;
+use crate::ledger;
 use crate::memory::Lease;
 use crate::progress::Progress;
 use crate::spill::{Room, Sorter};
@@ -15,7 +15,7 @@ pub struct Response<'a> {
     pub protocol: &'a dyn OneOff,
     pub sizes: Sizes,
     pub fpr: f64,
-    pub members: Ledger<'a>,
+    pub members: ledger::Reader<'a>,
     pub lease: Lease<'a>,
 }
 

@@ -101,6 +101,17 @@ impl Cursor<'_> {
         Ok(self.current())
     }
 
+    /// The first `bytes` of each record from the current one on, for as long as they belong.
+    pub fn take_while(&mut self, bytes: usize, belongs: impl Fn(&[u8]) -> bool) -> Result<Vec<u8>> {
+        let mut taken = Vec::new();
+        self.seek(|record| {
+            let inside = belongs(record);
+            taken.extend_from_slice(if inside { &record[..bytes] } else { &[] });
+            !inside
+        })?;
+        Ok(taken)
+    }
+
     fn current(&self) -> Option<&[u8]> {
         self.current.map(|entry| entry.of(self.data)).or_else(|| Some(self.heads.peek()?.reader.current()))
     }

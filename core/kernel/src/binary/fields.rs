@@ -9,6 +9,7 @@ use super::{MAX_WORDS, Words};
 /// Addition is `^`. No operation's time depends on an element.
 pub trait Field: DefaultIsZeroes + Send + Sync + 'static + BitXor<Output = Self> {
     const BYTES: usize;
+    const BITS: usize = 8 * Self::BYTES;
     type Words: Words;
 
     /// From `BYTES` bytes.
@@ -41,7 +42,7 @@ pub fn invert_all<F: Field>(values: &mut [F]) {
             }
             // x^(2^n - 2) is the product of x^2, x^4, ... x^(2^(n - 1)).
             let mut inverse = F::small(1);
-            for _ in 1..8 * F::BYTES {
+            for _ in 1..F::BITS {
                 product = product.times(product);
                 inverse = inverse.times(product);
             }

@@ -8,7 +8,7 @@ mod elligator;
 mod placement;
 pub(super) mod poly_dh;
 mod reply;
-mod rijndael;
+
 mod spot;
 pub(super) mod spot_fast;
 pub(super) mod spot_low;

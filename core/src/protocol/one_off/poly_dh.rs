@@ -9,10 +9,10 @@ use curve25519_dalek::traits::BasepointTable;
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::rijndael::Rijndael;
 use super::{Charged, Members, OneOff, Reply, Run, Side, Sizes, Tags, elligator};
 use crate::key::Item;
 use crate::polynomial::{Tick, Width};
+use crate::protocol::rijndael::Rijndael;
 use crate::secret::Key;
 use crate::{Digest, Result, ensure, error, labels};
 

@@ -1,6 +1,7 @@
 //! Rijndael with a block and a key of 256 bits, from AES's round function, so that it reads no table.
 
 use aes::hazmat::{cipher_round, equiv_inv_cipher_round, inv_mix_columns, mix_columns};
+use zeroize::Zeroizing;
 
 const ROUNDS: usize = 14;
 
@@ -24,21 +25,8 @@ const SOURCES: [usize; 32] = {
 
 impl Rijndael {
     pub fn new(key: &Block) -> Self {
-        let mut words = key.as_chunks::<4>().0.to_vec();
-        let mut constant = 1u8;
-        for at in 8..8 * (ROUNDS + 1) {
-            let mut word = words[at - 1];
-            if at % 4 == 0 {
-                word = substituted(word);
-            }
-            if at % 8 == 0 {
-                word.rotate_left(1);
-                word[0] ^= constant;
-                constant = (constant << 1) ^ ((constant >> 7) * 0x1b);
-            }
-            words.push(std::array::from_fn(|i| word[i] ^ words[at - 8][i]));
-        }
-        Self(std::array::from_fn(|round| words.as_flattened().as_chunks().0[round]))
+        let keys = expand(key, 32 * (ROUNDS + 1));
+        Self(std::array::from_fn(|round| keys.as_chunks().0[round]))
     }
 
     pub fn forward(&self, block: &Block) -> Block {
@@ -69,6 +57,23 @@ impl Rijndael {
         });
         xor(&first, &self.0[0])
     }
+}
+
+/// The first `bytes` of the round keys, for a key of 16 or 32 bytes and any size of block.
+pub fn expand(key: &[u8], bytes: usize) -> Zeroizing<Vec<u8>> {
+    let (mut keys, width, mut constant) = (Zeroizing::new(vec![0; bytes]), key.len() / 4, 1u8);
+    keys[..key.len()].copy_from_slice(key);
+    let words = keys.as_chunks_mut::<4>().0;
+    for at in width..words.len() {
+        let mut word = if at % 4 == 0 { substituted(words[at - 1]) } else { words[at - 1] };
+        if at % width == 0 {
+            word.rotate_left(1);
+            word[0] ^= constant;
+            constant = (constant << 1) ^ ((constant >> 7) * 0x1b);
+        }
+        words[at] = std::array::from_fn(|i| word[i] ^ words[at - width][i]);
+    }
+    keys
 }
 
 /// With four equal columns, ShiftRows does nothing.

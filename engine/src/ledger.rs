@@ -1,4 +1,4 @@
-//! What the publisher remembers of each key, so that it never masks one twice: sealed chunks, in item order.
+//! What a side remembers of each key, so that it never masks one twice: sealed chunks, in item order.
 
 use psi_core::filter::{self, Fingerprint};
 use psi_core::key::Item;
@@ -64,7 +64,11 @@ impl Format {
             None if parameters.filter == filter::NONE => Shape::Bare,
             None => Shape::Short,
         };
-        Self { key: secret.derive(psi_core::labels::LEDGER), shape }
+        Self { shape, ..Self::of_fingerprints(secret) }
+    }
+
+    pub fn of_fingerprints(secret: &Secret) -> Self {
+        Self { key: secret.derive(psi_core::labels::LEDGER), shape: Shape::Short }
     }
 
     pub fn seal(&self, chunk: &[u8]) -> Result<Vec<u8>> {
