@@ -65,9 +65,10 @@ class Run:
         tables = [cells, *(table for section in sections for table in self.tables[section])]
         drawn = [draw(table) for table in tables if len(table) > 1]
 
+        runs = self.runs if len(cells) > 1 else 1
         notes = [
             f"{self.cpu}, {self.cores} cores, with {', '.join(self.features) or 'no x86 extras'}.",
-            f"Best of {self.runs if len(cells) > 1 else 1}; load average {self.load_before:.2f} at the start.",
+            f"Best of {runs}; load average {self.load_before:.2f} at the start.",
         ]
         if self.scale != 1:
             notes.append(f"Sizes are scaled by {self.scale}; the targets are meant for scale 1.")

@@ -134,9 +134,9 @@ def test_advice(published):
     assert once["spot_low"]["memory_limit"] < 512 << 20
 
     daily = advice(10**9, 1000, queries=365, mbps=10, usd_per_hour=0, usd_per_gb=1)
-    assert not set(SPOT) & set(daily)
+    assert not set(ONE_OFF) & set(daily)
     assert daily["oprf"]["cost"] == pytest.approx(daily["oprf"]["bytes"] / 1e9, rel=0.01)
-    assert daily["oprf"]["cost_rank"] < daily["poly_dh"]["cost_rank"]
+    assert daily["oprf"]["cost_rank"] < daily["dh"]["cost_rank"]
     with fails("call", "publisher_keys must be a whole number"):
         party.sql(call_sql("advise", -1, 1))
     with fails("call", "mbps must be a number"):

@@ -93,7 +93,10 @@ def test_circuits_are_streamed(start):
     pair.publish(protocol="garbled_aes")
     assert pair.count("FROM leads LIMIT 60", protocol="garbled_aes") == 50
     parties = pair.publisher, pair.querier
-    before, query = [party.memory_bytes() for party in parties], pair.querier.submit(pair.join_sql(protocol="garbled_aes"))
+    before, query = (
+        [party.memory_bytes() for party in parties],
+        pair.querier.submit(pair.join_sql(protocol="garbled_aes")),
+    )
     while not query.done():
         growth = [party.memory_bytes() - held for party, held in zip(parties, before, strict=True)]
         assert max(growth) < 100 << 20

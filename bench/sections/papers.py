@@ -32,20 +32,31 @@ ONLINE = {
 
 
 def kiss(workload: Workload) -> list[Row]:
-    table = [["Protocol", "Set-up, ms", "Set-up, KB", "A key online, ms", "A key online, KB", "A key's update, KB"]]
+    table = [
+        [
+            "Protocol",
+            "Set-up, ms",
+            "Set-up, KB",
+            "A key online, ms",
+            "A key online, KB",
+            "A key's update, KB",
+        ]
+    ]
     for protocol, (base, masking, online, base_kb, setup_kb, online_kb, update_kb) in KISS.items():
         keys = workload.scaled(KISS_KEYS // 64 if protocol == "rsa" else KISS_KEYS)
         sets, scale = Sets(keys, KISS_QUERY, workload.folder), KISS_KEYS / keys
         ours = trial.run(workload, protocol, sets, again=True, filter="bloom", fpr=1e-9)
         setup_seconds = ours.whole.cpu_seconds - ours.online.cpu_seconds
-        table.append([
-            f"`{protocol}`",
-            beside(1000 * setup_seconds * scale, masking),
-            beside(ours.filter_bytes * scale / 1024, setup_kb),
-            beside(1000 * ours.online.cpu_seconds / KISS_QUERY, online + base / KISS_QUERY),
-            beside(ours.online.bytes / 1024 / KISS_QUERY, online_kb + base_kb / KISS_QUERY),
-            beside(update_bytes(workload, protocol) / 1024, update_kb),
-        ])
+        table.append(
+            [
+                f"`{protocol}`",
+                beside(1000 * setup_seconds * scale, masking),
+                beside(ours.filter_bytes * scale / 1024, setup_kb),
+                beside(1000 * ours.online.cpu_seconds / KISS_QUERY, online + base / KISS_QUERY),
+                beside(ours.online.bytes / 1024 / KISS_QUERY, online_kb + base_kb / KISS_QUERY),
+                beside(update_bytes(workload, protocol) / 1024, update_kb),
+            ]
+        )
     workload.tables.append(table)
     return []
 
@@ -53,7 +64,9 @@ def kiss(workload: Workload) -> list[Row]:
 def update_bytes(workload: Workload, protocol: str) -> float:
     """What one more added key adds to a delta, in a small dataset."""
     pair, sizes = workload.pair, []
-    pair.publish(emails(0, 2048), "updated", protocol=protocol, filter="bloom", fpr=1e-9, replace=True)
+    pair.publish(
+        emails(0, 2048), "updated", protocol=protocol, filter="bloom", fpr=1e-9, replace=True
+    )
     downloaded = "SELECT sum(bytes_sent) FROM psi.audit WHERE operation = 'download'"
     for keys in 2048, 2049, 2049 + 21:
         pair.publisher.call("refresh", "updated", emails(0, keys))
@@ -66,18 +79,37 @@ def update_bytes(workload: Workload, protocol: str) -> float:
 def resende_aranha(workload: Workload) -> list[Row]:
     speeds = [0, 100, 10, 1]
     links = ["LAN, s", "100 Mbit/s, s", "10 Mbit/s, s", "1 Mbit/s, s"]
-    offline, online = [["Keys", "Filter, MB", "Preprocessing, s"]], [["Keys", "Asked", "MB", *links]]
+    offline, online = (
+        [["Keys", "Filter, MB", "Preprocessing, s"]],
+        [["Keys", "Asked", "MB", *links]],
+    )
     pair = workload.start_pair(DuckDbParty, "resende-aranha")
     for power, (megabytes, seconds) in PREPROCESSING.items():
         keys = workload.scaled(1 << power)
         with timed(pair.publisher) as sample:
-            published = pair.publish(emails(0, keys), protocol="oprf_gls254", filter="cuckoo", fpr=9.2e-5, replace=True)
-        offline.append([f"2^{power}", beside(published["filter_bytes"] / 2**20, megabytes), beside(sample.cpu_seconds, seconds)])
+            published = pair.publish(
+                emails(0, keys), protocol="oprf_gls254", filter="cuckoo", fpr=9.2e-5, replace=True
+            )
+        offline.append(
+            [
+                f"2^{power}",
+                beside(published["filter_bytes"] / 2**20, megabytes),
+                beside(sample.cpu_seconds, seconds),
+            ]
+        )
         query(pair, keys, 2, 0)
         for asked in 5535, 11041:
-            samples, (megabytes, *times) = [query(pair, keys, asked, mbps) for mbps in speeds], ONLINE[power, asked]
-            cells = [beside(sample.wall_seconds, theirs) for sample, theirs in zip(samples, times, strict=True)]
-            online.append([f"2^{power}", f"{asked:,}", beside(samples[0].bytes / 2**20, megabytes), *cells])
+            samples, (megabytes, *times) = (
+                [query(pair, keys, asked, mbps) for mbps in speeds],
+                ONLINE[power, asked],
+            )
+            cells = [
+                beside(sample.wall_seconds, theirs)
+                for sample, theirs in zip(samples, times, strict=True)
+            ]
+            online.append(
+                [f"2^{power}", f"{asked:,}", beside(samples[0].bytes / 2**20, megabytes), *cells]
+            )
     pair.publisher.call("unpublish", "customers")
     workload.tables += [offline, online]
     return []
@@ -88,7 +120,9 @@ def query(pair: Pair, keys: int, asked: int, mbps: float) -> Sample:
     with Proxy(pair.port, mbps=mbps, delay=0.04 if mbps else 0) as proxy:
         pair.route(proxy.port)
         with timed(pair.publisher, pair.querier) as sample:
-            found = pair.count(emails(keys - members, keys - members + asked), protocol="oprf_gls254")
+            found = pair.count(
+                emails(keys - members, keys - members + asked), protocol="oprf_gls254"
+            )
     # At the paper's rate, about one in 11,000 other keys is a false match.
     if not 0 <= found - members < 10:
         raise BenchError(f"psi.count found {found} keys of {members}")

@@ -21,21 +21,61 @@ def measure(workload: Workload) -> list[Row]:
 
     sets = Sets(workload.scaled(1 << 16), workload.querier_keys, workload.folder)
     few = Sets(workload.scaled(1 << 11), workload.scaled(1 << 10), workload.folder)
-    cases = {"oprf": sets, "oprf_gls254": sets, "rsa": few, "dh": sets, "naor_reingold": sets, "garbled_aes": sets}
+    cases = {
+        "oprf": sets,
+        "oprf_gls254": sets,
+        "rsa": few,
+        "dh": sets,
+        "naor_reingold": sets,
+        "garbled_aes": sets,
+    }
     trials = {name: trial.best(workload, name, each, again=True) for name, each in cases.items()}
     gates = (trials["garbled_aes"].payload_bytes / sets.querier_keys - OTHER_CIRCUIT_BYTES) / 32
-    online, work = trials["oprf"].online.cpu_seconds, f"`garbled_aes`, publish {large.publisher_keys:,} keys"
+    online, work = (
+        trials["oprf"].online.cpu_seconds,
+        f"`garbled_aes`, publish {large.publisher_keys:,} keys",
+    )
 
     rows = [
-        Row("`oprf_gls254`, masking", "µs/key", masking["oprf_gls254"], f"1/5 of libsodium ({number(libsodium)})", libsodium / 5),
-        Row("`naor_reingold`, masking", "µs/key", masking["naor_reingold"], "`oprf`", masking["oprf"]),
+        Row(
+            "`oprf_gls254`, masking",
+            "µs/key",
+            masking["oprf_gls254"],
+            f"1/5 of libsodium ({number(libsodium)})",
+            libsodium / 5,
+        ),
+        Row(
+            "`naor_reingold`, masking",
+            "µs/key",
+            masking["naor_reingold"],
+            "`oprf`",
+            masking["oprf"],
+        ),
         reported("`rsa`, masking", "µs/key", masking["rsa"]),
-        Row(work, "CPU s", fast.publish.cpu_seconds, f"1/5 of `oprf` ({number(slow.publish.cpu_seconds)})", slow.publish.cpu_seconds / 5),
+        Row(
+            work,
+            "CPU s",
+            fast.publish.cpu_seconds,
+            f"1/5 of `oprf` ({number(slow.publish.cpu_seconds)})",
+            slow.publish.cpu_seconds / 5,
+        ),
         Row("`garbled_aes`, a key's bytes would hold", "AND gates", gates, "6,400", 6400),
-        Row(f"`dh`, online, {sets.querier_keys:,} keys", "CPU s", trials["dh"].online.cpu_seconds, "`oprf`", online),
+        Row(
+            f"`dh`, online, {sets.querier_keys:,} keys",
+            "CPU s",
+            trials["dh"].online.cpu_seconds,
+            "`oprf`",
+            online,
+        ),
     ]
     for name, each in cases.items():
-        rows.append(reported(f"`{name}`, the querier's share", "µs/key", 1e6 * trials[name].querier.cpu_seconds / each.querier_keys))
+        rows.append(
+            reported(
+                f"`{name}`, the querier's share",
+                "µs/key",
+                1e6 * trials[name].querier.cpu_seconds / each.querier_keys,
+            )
+        )
     for name, each in list(cases.items())[1:]:
         rows += trial.against_advice(workload, name, each, trials[name].whole)
     return rows

@@ -11,7 +11,7 @@ fn main() -> Result<()> {
     let mut times = serde_json::Map::new();
     for protocol in &PROTOCOLS {
         let Way::Tagged(tagged) = protocol.way else { continue };
-        let publisher = (tagged.publisher)(&Secret::random()?, &Options::PLAIN)?;
+        let publisher = tagged.publisher(&Secret::random()?, &Options::PLAIN)?;
         let items: Vec<_> = (0..tagged.chunk_keys).map(|n| Digest::of(&n.to_le_bytes()).0).collect();
         let mut best = f64::INFINITY;
         for _ in 0..40 {

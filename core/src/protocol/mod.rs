@@ -109,7 +109,7 @@ pub static PROTOCOLS: [Protocol; 9] = [
         name: "dh",
         way: Way::Tagged(dh::TAGGED),
         needs_honest_querier: false,
-        caveat: "It is not proven against a cheat. It has no forward secrecy, and the publisher sees repeated keys.",
+        caveat: "A cheating querier can test some two keys for each one charged. The publisher sees repeated keys.",
     },
     Protocol {
         name: "naor_reingold",

@@ -1,6 +1,6 @@
 //! What a protocol with lasting tags consists of. Filters, refreshes, budgets and shared columns see only this.
 
-use psi_kernel::Element;
+use psi_kernel::{Element, with_stack_wiped};
 use zeroize::Zeroize;
 
 use super::{Line, PublicKey, Reveal};
@@ -28,10 +28,8 @@ pub type Remask = fn(&Secret, &[Element]) -> Result<Vec<Tag>>;
 
 #[derive(Clone, Copy)]
 pub struct Tagged {
-    /// From the dataset's secret.
-    pub publisher: Maker<dyn Publisher>,
-    /// From a secret that is fresh for each query, unless there is `remask`.
-    pub querier: Maker<dyn Querier>,
+    pub(super) publisher: Maker<dyn Publisher>,
+    pub(super) querier: Maker<dyn Querier>,
     /// The keys in a querier's message. Pending requests depend on it: their blinds are drawn again, batch by batch.
     pub batch_keys: usize,
     /// The keys to give one thread to mask.
@@ -42,6 +40,16 @@ pub struct Tagged {
 impl Tagged {
     pub(super) const fn new(publisher: Maker<dyn Publisher>, querier: Maker<dyn Querier>) -> Self {
         Self { publisher, querier, batch_keys: 4096, chunk_keys: CHUNK_KEYS, remask: None }
+    }
+
+    /// From the dataset's secret.
+    pub fn publisher(&self, secret: &Secret, options: &Options) -> Result<Box<dyn Publisher>> {
+        Ok(Box::new(Wiping(with_stack_wiped(|| (self.publisher)(secret, options))?)))
+    }
+
+    /// From a secret that is fresh for each query, unless there is `remask`.
+    pub fn querier(&self, secret: &Secret, options: &Options) -> Result<Box<dyn Querier>> {
+        Ok(Box::new(Wiping(with_stack_wiped(|| (self.querier)(secret, options))?)))
     }
 }
 
@@ -106,6 +114,45 @@ pub trait Querier: Send + Sync {
     /// The tags in the answer to that batch. Answers come in order. Under [`Reveal::Count`] the tags
     /// belong to no item in particular.
     fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>>;
+}
+
+/// A party that leaves nothing on the stack of the thread that calls it.
+struct Wiping<P: ?Sized>(Box<P>);
+
+impl Publisher for Wiping<dyn Publisher> {
+    fn public_key(&self) -> Option<PublicKey> {
+        self.0.public_key()
+    }
+
+    fn setup(&self) -> Option<Vec<u8>> {
+        self.0.setup()
+    }
+
+    fn mask(&self, items: &[Item]) -> Result<Vec<Tag>> {
+        with_stack_wiped(|| self.0.mask(items))
+    }
+
+    fn meet(&mut self, line: &dyn Line) -> Result<()> {
+        with_stack_wiped(|| self.0.meet(line))
+    }
+
+    fn evaluate(&mut self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
+        with_stack_wiped(|| self.0.evaluate(permit, request))
+    }
+}
+
+impl Querier for Wiping<dyn Querier> {
+    fn meet(&mut self, line: &dyn Line) -> Result<()> {
+        with_stack_wiped(|| self.0.meet(line))
+    }
+
+    fn blind(&mut self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
+        with_stack_wiped(|| self.0.blind(batch, items))
+    }
+
+    fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
+        with_stack_wiped(|| self.0.finalize(batch, items, response))
+    }
 }
 
 /// A key under the dataset's secret.
@@ -184,10 +231,10 @@ mod tests {
         PROTOCOLS.iter().filter_map(|protocol| {
             let (Way::Tagged(tagged), [first, second]) = (protocol.way, Pipe::pair()) else { return None };
             let mut publisher =
-                (tagged.publisher)(&Secret::from_bytes(&[4; 32]).unwrap(), &Options::PLAIN).unwrap();
+                tagged.publisher(&Secret::from_bytes(&[4; 32]).unwrap(), &Options::PLAIN).unwrap();
             let (setup, blinds) = (publisher.setup(), Secret::random().unwrap());
             let mut querier =
-                (tagged.querier)(&blinds, &Options { setup: setup.as_deref(), ..Options::PLAIN }).unwrap();
+                tagged.querier(&blinds, &Options { setup: setup.as_deref(), ..Options::PLAIN }).unwrap();
             std::thread::scope(|scope| {
                 scope.spawn(|| publisher.meet(&first).unwrap());
                 querier.meet(&second).unwrap();

@@ -75,11 +75,11 @@ impl<'a> Calibration<'a> {
 
     pub fn tagged(&self, protocol: Tagged) -> Result<Rates> {
         let options = Options { tick: &|| self.cancel.check(), ..Options::PLAIN };
-        let (creating, mut publisher) = timed(|| (protocol.publisher)(&Secret::random()?, &options))?;
+        let (creating, mut publisher) = timed(|| protocol.publisher(&Secret::random()?, &options))?;
         let setup = publisher.setup();
         let options = Options { setup: setup.as_deref(), ..options };
         let (checking, mut querier) =
-            self.pools[1].install(|| timed(|| (protocol.querier)(&Secret::random()?, &options)))?;
+            self.pools[1].install(|| timed(|| protocol.querier(&Secret::random()?, &options)))?;
         let [asking, answering] = self.both(|line| querier.meet(line), |line| publisher.meet(line))?;
 
         let masking = self.per_key(usize::MAX, |items| publisher.mask(items).map(drop))?;

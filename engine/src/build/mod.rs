@@ -84,7 +84,7 @@ impl Build<'_> {
         let (&Recipe { reveal, verifiable, .. }, tick) = (recipe, &|| work.cancel.check());
         let options = Options { reveal, verifiable, public_key: None, setup, tick };
         let tagged = protocol.tagged().ok();
-        let publisher = tagged.map(|tagged| (tagged.publisher)(&secret, &options)).transpose()?;
+        let publisher = tagged.map(|tagged| tagged.publisher(&secret, &options)).transpose()?;
         let (mut description, entries) = self.describe(epoch, &secret, &scheme, &members)?;
         if let Some(publisher) = &publisher {
             description.parameters.public_key = publisher.public_key();

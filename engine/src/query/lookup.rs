@@ -5,6 +5,7 @@ use psi_core::secret::Key;
 use psi_core::{Result, share};
 use roaring::RoaringTreemap;
 
+use super::exchange::Recorder;
 use super::runs::Saved;
 use super::version::Version;
 use crate::progress::Progress;
@@ -40,7 +41,19 @@ impl Findings {
     }
 }
 
-/// `tags` holds a fingerprint, a rank and, `with_records`, the record's key.
+/// A fingerprint, a rank and, `with_records`, the record's key.
+pub fn recorder(with_records: bool) -> Recorder {
+    match with_records {
+        true => |tag, rank| {
+            [&tag.fingerprint().to_be_bytes()[..], &rank.to_be_bytes(), tag.record_key().expose()]
+                .concat()
+                .into()
+        },
+        false => |tag, rank| [&tag.fingerprint().to_be_bytes()[..], &rank.to_be_bytes()].concat().into(),
+    }
+}
+
+/// `tags` are from [`recorder`].
 pub fn run(
     version: &Version,
     tags: &Sorted,

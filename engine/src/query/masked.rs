@@ -10,7 +10,7 @@ use psi_core::key::Item;
 use psi_core::manifest::{Manifest, Part};
 use psi_core::protocol::Remask;
 use psi_core::secret::{Key, SEAL_OVERHEAD, Secret};
-use psi_core::{Digest, Result, ensure, labels};
+use psi_core::{Cancel, Digest, Result, ensure, labels};
 use serde::{Deserialize, Serialize};
 
 use super::Session;
@@ -75,7 +75,7 @@ impl MaskedCopy {
 
         route = route.fetch_parts(true, session)?;
         let (version, progress) = (route.version(), &mut session.progress);
-        let masking = Masking { version, mask: &mask, remask, shelf: &shelf };
+        let masking = Masking { version, mask: &mask, remask, shelf: &shelf, cancel: &work.cancel };
         let (fingerprints, ledger) =
             masking.run(old.map_or(Vec::new(), |old| old.ledger), Sorter::new(&work.room()), progress)?;
         let parts = masking.write_filter(&fingerprints, progress)?;
@@ -93,6 +93,7 @@ struct Masking<'a> {
     mask: &'a Secret,
     remask: Remask,
     shelf: &'a SealedShelf,
+    cancel: &'a Cancel,
 }
 
 impl Masking<'_> {
@@ -104,8 +105,11 @@ impl Masking<'_> {
         progress: &mut Progress,
     ) -> Result<(Sorted, Vec<Digest>)> {
         let (Manifest { description, parts }, cache) = (&self.version.manifest, &self.shelf.cache);
-        let format = ledger::Format::of_fingerprints(self.mask);
-        let chunks = old.into_iter().filter_map(|name| format.open(&cache.get(name).ok()??)).map(Ok);
+        let (format, cancel) = (ledger::Format::of_fingerprints(self.mask), self.cancel);
+        let chunks = old
+            .into_iter()
+            .filter_map(|name| format.open(&cache.get(name).ok()??))
+            .map(|chunk| cancel.check().map(|()| chunk));
         let (mut known, mut ledger) = (ledger::Reader::new(&format, chunks), ledger::Writer::new(&format));
         let (mut names, mut last, mut count) = (Vec::new(), None, 0);
         let mut keep =

@@ -8,6 +8,7 @@ mod imports;
 mod lookup;
 mod masked;
 mod one_off;
+mod order;
 mod pending;
 mod remote;
 mod route;
@@ -23,9 +24,10 @@ use psi_core::secret::{Secret, random_id};
 use psi_core::{Result, ensure};
 
 pub use self::asked::Asked;
-use self::exchange::{Exchange, Padding};
+use self::exchange::Exchange;
 pub use self::lookup::Findings;
 use self::masked::MaskedCopy;
+use self::order::{Order, Padding};
 use self::remote::Connection;
 use self::route::{Ask, Route};
 use self::runs::{Head, Run};
@@ -107,18 +109,18 @@ fn ask_filter(
         }
         None => (route.fetch_parts(with_records, session)?, None),
     };
-    let (blinds, padding) = (
-        copy.as_ref().map_or(&route.blinds, |copy| &copy.mask),
-        Padding::new(&route.blinds, keys.saturating_sub(asked.keys)),
-    );
-    let exchange = Exchange::new(description, blinds, &asked.items, padding, &work.cancel)?;
+    // Padding must last as long as the mask, or it would be the keys that never come again.
+    let blinds = copy.as_ref().map_or(&route.blinds, |copy| &copy.mask);
+    let order = Order::Ranked(&asked.items, Padding::new(blinds, keys.saturating_sub(asked.keys)));
+    let order = if copy.is_some() { order.shuffled(&work.room())? } else { order };
+    let exchange = Exchange::new(description, blinds, &order, &work.cancel)?;
     let mut exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
     let ask = Ask { keys, input: asked.digest, aggregate: None };
     let (tags, version) = route.converse(work, session, ask, |link, progress| {
         if keys > 0 {
-            exchange.meet(link)?;
+            exchange.meet(link, work.db.settings.timeout)?;
         }
-        exchange.finish(link, with_records, &work.room(), progress)
+        exchange.finish(link, lookup::recorder(with_records), &work.room(), progress)
     })?;
     let version = copy.map_or(version, |copy| copy.filter);
     lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)
@@ -159,13 +161,8 @@ fn blind(
     let asked = Asked::read(work, description, &mut |_| Ok(()), progress)?;
     let keys = Padding::total(&work.call, asked.keys)?;
     progress.stage("blinding", Some(keys));
-    let mut exchange = Exchange::new(
-        description,
-        blinds,
-        &asked.items,
-        Padding::new(blinds, keys - asked.keys),
-        &work.cancel,
-    )?;
+    let order = Order::Ranked(&asked.items, Padding::new(blinds, keys - asked.keys));
+    let mut exchange = Exchange::new(description, blinds, &order, &work.cancel)?;
     while let sent @ 1.. = exchange.send(&mut entry.meter(link))? {
         progress.advance(sent)?;
     }

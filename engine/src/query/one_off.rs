@@ -8,11 +8,11 @@ use psi_core::secret::Key;
 use psi_core::{Result, ensure};
 use roaring::RoaringTreemap;
 
-use super::exchange::Padding;
+use super::order::{Order, Padding};
 use super::route::{Ask, Route};
 use super::{Asked, Findings, Session};
 use crate::job::Work;
-use crate::keys::Distinct;
+
 use crate::memory::{Allowance, plausible};
 use crate::progress::Progress;
 use crate::spill::{Sorted, Sorter, Spool, field};
@@ -45,12 +45,11 @@ pub fn ask(
     );
 
     // Before the query opens, since the time that this takes tells the keys from the padding.
-    let (mut items, mut distinct) = (Vec::with_capacity(keys as usize), Distinct::of(&asked.items));
-    while let some @ [_, ..] = &distinct.take(1 << 14)?[..] {
+    let order = Order::Ranked(&asked.items, Padding::new(&route.blinds, keys - asked.keys));
+    let (mut items, mut unsent) = (Vec::with_capacity(keys as usize), order.keys());
+    while let some @ [_, ..] = &unsent.take(1 << 14)?.0[..] {
         work.cancel.check().map(|()| items.extend_from_slice(some))?;
     }
-    Padding::new(&route.blinds, keys - asked.keys)
-        .try_for_each(|item| work.cancel.check().map(|()| items.push(item)))?;
 
     let (mut ours, mut theirs) = (Sorter::new(&room), Spool::new(&room));
     let talk = |link: &mut dyn Link, progress: &mut Progress| {

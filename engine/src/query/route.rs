@@ -6,7 +6,7 @@ use psi_core::envelope::Direction;
 use psi_core::secret::Secret;
 use psi_core::{Digest, Result, ensure};
 
-use super::exchange::Padding;
+use super::order::Padding;
 use super::remote::{Connection, Remote};
 use super::version::Version;
 use super::{Session, imports, pending};

@@ -61,6 +61,10 @@ impl<'a> Granted<'a> {
         Ok(granted)
     }
 
+    pub fn period(&self) -> u64 {
+        self.terms.period
+    }
+
     pub fn has_expired(&self) -> bool {
         self.terms.expires.is_some_and(|expires| expires <= now())
     }
@@ -139,10 +143,9 @@ impl<'a> Granted<'a> {
         if let Some(one_off) = protocol.one_off() {
             return self.answer_one_off(one_off, &secret, how, entry, link);
         }
-        let publisher = (protocol.tagged()?.publisher)(
-            &secret,
-            &Options::of(&description.parameters, &|| how.cancel.check()),
-        )?;
+        let publisher = protocol
+            .tagged()?
+            .publisher(&secret, &Options::of(&description.parameters, &|| how.cancel.check()))?;
         // A free repeat must give the very same answer, so under other terms it is another request.
         let terms = format!("{:?} {:?}", self.terms.epsilon, self.terms.min_count);
         let receipt = how.receipt.map(|request| Digest::of_all(&[&request.0, terms.as_bytes()]));

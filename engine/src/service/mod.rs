@@ -188,7 +188,14 @@ impl Gate {
         let granted = Granted::of(&self.db, partner, &query.dataset)?;
         granted.pins(query.manifest)?;
         granted.allows(&query.operation)?;
+        let began = Instant::now();
         let still_granted = || {
+            let longest = Duration::from_secs(granted.period().max(86_400));
+            ensure!(
+                began.elapsed() < longest,
+                Timeout,
+                "the query has outlasted the period that it was charged to"
+            );
             let known = self.names_of(peer)?.iter().any(|name| name == partner);
             ensure!(known, UnknownIdentity, "the identity {peer} was dropped during the query");
             let now = Granted::of(&self.db, partner, &query.dataset)?;

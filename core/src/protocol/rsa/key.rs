@@ -53,8 +53,10 @@ impl PrivateKey {
         let totient = computed(|out| out.checked_mul(&p1, &q1, context))?;
         let mut inverse =
             |number: &BigNum, modulus: &BigNum| computed(|out| out.mod_inverse(number, modulus, context));
-        let (d, dp, dq, q_inverse) =
-            (inverse(&e, &totient)?, inverse(&e, &p1)?, inverse(&e, &q1)?, inverse(&q, &p)?);
+        let (d, dp, dq) = (inverse(&e, &totient)?, inverse(&e, &p1)?, inverse(&e, &q1)?);
+        // By Fermat, since the steps of Euclid's algorithm on two primes would depend on them.
+        let exponent = less_one(&p1)?;
+        let q_inverse = computed(|out| out.mod_exp(&q, &exponent, &p, context))?;
         let mut n = BigNum::new()?;
         n.checked_mul(&p, &q, context)?;
         let (modulus, key) = (number(&n)?, Rsa::from_private_components(n, e, d, p, q, dp, dq, q_inverse)?);

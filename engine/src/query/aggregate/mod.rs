@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::table::Options;
 use self::table::Table;
 use self::upload::Upload;
-use super::exchange::Padding;
+use super::order::Padding;
 use super::route::{Ask, Route};
 use super::runs::{Head, Run};
 use super::version::Version;

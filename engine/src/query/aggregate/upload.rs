@@ -8,7 +8,7 @@ use psi_core::{Result, ensure, error};
 
 use super::table::Table;
 use crate::progress::Progress;
-use crate::query::exchange::Padding;
+use crate::query::order::Padding;
 use crate::query::version::Version;
 use crate::spill::{Room, Sorted, Sorter, field};
 
