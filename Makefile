@@ -9,6 +9,7 @@ PG_SCRIPT := pg_psi/sql/pg_psi--0.2.0.sql
 PG_UPGRADE := pg_psi/sql/pg_psi--0.1.0--0.2.0.sql
 PG_RELEASED := pg_psi/sql/pg_psi--0.1.0.sql
 BIN := .venv/bin
+SPARK := build/venv-spark/installed
 REQUIREMENTS := scripts/requirements
 PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -r
 
@@ -19,7 +20,7 @@ WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
 export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
-.PHONY: build build-all postgres install-pg demo test test-rust test-sql lint format bench bench-large bench-papers clean
+.PHONY: build build-all postgres install-pg demo test test-rust test-sql test-spark lint format bench bench-large bench-papers clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -59,8 +60,12 @@ test-rust: postgres
 	$(CARGO) test --release --locked $(WITH_PG)
 
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
-test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed
+test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed build/venv-openmined/installed
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(PYTEST)
+
+# Needs Java 17 or later, and downloads half a gigabyte.
+test-spark: build-all $(SPARK)
+	build/venv-spark/bin/pytest tests/spark/*.py $(PYTEST)
 
 lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql | diff $(PG_SCRIPT) -
@@ -79,7 +84,8 @@ format: build-all .venv/test.installed
 	$(BIN)/ruff format
 
 # make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see docs/benchmarks.md.
-bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed)
+bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed) \
+		$(if $(ONLY),$(if $(findstring spark,$(ONLY))$(findstring interop,$(ONLY)),$(SPARK)),$(SPARK))
 	$(CARGO) build --release --locked $(WITH_PG) --examples
 	@$(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
 		$(if $(RUNS),--runs=$(RUNS)) $(if $(filter no,$(PEERS)),--no-peers) \
@@ -104,7 +110,7 @@ clean:
 	$(BIN)/python $(PIP_INSTALL) $<
 	@touch $@
 
-# Packages that cannot share .venv: another DuckDB, and the benchmark's peers.
+# Packages that cannot share .venv: another DuckDB, Spark, and the peers.
 build/venv-%/installed: $(REQUIREMENTS)/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python $(PIP_INSTALL) $<

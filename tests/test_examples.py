@@ -24,6 +24,7 @@ def test_story(path, start):
             speaker = turn
             continue
         sql = re.sub(r"(?<!:):(\w+_(?:identity|url))", lambda m: literal(known[m[1]]), sql)
+        sql = re.sub(r"(?<!:):(\w+)\.(\w+)", lambda m: sent(parties[m[1]], m[2]), sql)
         rows = parties[speaker].sql(sql)
         if "psi.serve" in sql:
             known[f"{speaker}_url"] = rows[0][0]
@@ -54,6 +55,11 @@ def test_the_conversion_report_is_that_of_plain_sql():
     """).fetchall()
     released = [(row[0], None, None, True) if row[3] else row for row in report]
     assert as_shown(released) == steps[-1][2]
+
+
+def sent(party, table):
+    rows = ", ".join(f"({literal(id)})" for (id,) in party.sql(f"SELECT id FROM {table}"))
+    return f"(VALUES {rows}) AS sent (id)"
 
 
 def as_shown(rows):

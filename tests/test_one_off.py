@@ -126,7 +126,7 @@ def test_advice(published):
         return {row["protocol"]: row for row in rows}
 
     once = advice(2**20, 2**20)
-    assert sorted(once) == sorted(PROTOCOLS)
+    assert sorted(once) == sorted([*PROTOCOLS, "openmined"])
     assert [name for name in PROTOCOLS if once[name]["trust"] == "honest"] == SPOT
     assert once["spot_low"]["bytes"] < 64 << 20 < once["spot_fast"]["bytes"] < 77 << 20
     assert once["spot_fast"]["cpu_seconds"] < once["oprf"]["cpu_seconds"]

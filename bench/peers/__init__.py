@@ -25,9 +25,11 @@ class Phases:
     matches: list[str]
 
 
-def run_workers(script: str, folder: Path, jobs: dict[str, dict[str, Any]]) -> list[Any]:
+def run_workers(
+    script: str, folder: Path, jobs: dict[str, dict[str, Any]], python: Path = PYTHON
+) -> list[Any]:
     """Run a process for each job, all at once, and return their reports."""
-    if not PYTHON.exists():
+    if not python.exists():
         raise BenchError("the peers are not installed: run `make bench`")
     worker = str(Path(__file__).with_name(script))
     folder.mkdir(exist_ok=True)
@@ -35,8 +37,12 @@ def run_workers(script: str, folder: Path, jobs: dict[str, dict[str, Any]]) -> l
         running = {}
         for name, job in jobs.items():
             log = stack.enter_context((folder / f"{name}.log").open("wb"))
-            command = [str(PYTHON), worker, json.dumps(job), f"{name}.json"]
-            env = {**os.environ, "TMPDIR": str(folder)}
+            command = [str(python), worker, json.dumps(job), f"{name}.json"]
+            env = {
+                **os.environ,
+                "TMPDIR": str(folder),
+                "PYTHONPATH": f"{ROOT}:{ROOT}/duckdb_psi/python",
+            }
             process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
             running[name] = stack.enter_context(process)
             stack.callback(process.kill)

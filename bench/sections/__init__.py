@@ -7,6 +7,7 @@ from bench.sections import (
     aggregate,
     bandwidth,
     filter_size,
+    interop,
     join,
     kernel,
     kinds,
@@ -36,6 +37,7 @@ TABLES: dict[str, Sections] = {
     },
     "one-off": {"spot": one_off.measure, "bandwidth": bandwidth.measure},
     "precomputed": {"tags": precomputed.measure},
+    "interop": {"openmined": interop.openmined, "pair": interop.pair_ids, "spark": interop.spark},
     "kiss": {"kiss": papers.kiss},
     "resende-aranha": {"resende-aranha": papers.resende_aranha},
     "large": {"large-publish": large.publishing, "large-query": large.querying},
@@ -44,4 +46,4 @@ TABLES: dict[str, Sections] = {
 SECTIONS: Sections = {name: run for table in TABLES.values() for name, run in table.items()}
 
 # The others take long, and have no peer.
-USUAL = ["default", "one-off", "precomputed"]
+USUAL = ["default", "one-off", "precomputed", "interop"]

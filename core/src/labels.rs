@@ -39,6 +39,8 @@ pub const OT_PAD: &[u8] = b"psi/1/ot-pad";
 pub const BITWISE_INPUT: &[u8] = b"psi/1/bitwise-input";
 pub const NAOR_REINGOLD_KEY: &[u8] = b"psi/1/naor-reingold-key";
 pub const AES_KEY: &[u8] = b"psi/1/aes-key";
+pub const OPENMINED_KEY: &[u8] = b"psi/1/openmined-key";
+pub const INTAKE: &[u8] = b"psi/1/intake";
 pub const MASKED_COPY: &[u8] = b"psi/1/masked-copy";
 
 /// The same RFC, for mode 1.

@@ -26,6 +26,7 @@ pub mod ipc;
 pub mod key;
 pub mod labels;
 pub mod manifest;
+pub mod pair;
 pub mod policy;
 mod polynomial;
 pub mod protocol;
@@ -38,3 +39,16 @@ pub mod value;
 pub use cancel::Cancel;
 pub use digest::Digest;
 pub use error::{Cause, Code, Error, Result};
+
+/// A file of outside test data, which lies beside the repository.
+#[cfg(test)]
+fn shared_vectors(name: &str) -> Option<String> {
+    use std::io::Write;
+    let text =
+        std::fs::read_to_string(format!("{}/../../shared/vectors/{name}", env!("CARGO_MANIFEST_DIR"))).ok();
+    if text.is_none() {
+        // Written past the test harness, which would hide it.
+        _ = writeln!(std::io::stderr(), "SKIPPED: a test of {name}, as ../shared/vectors is absent");
+    }
+    text
+}

@@ -218,8 +218,9 @@ impl Parameters {
             matches && protocol.can_share() && records.is_possible() && !self.share.is_empty()
         });
         let points = self.points.as_ref().map_or(!listed, |points| listed && points.is_possible(self.keys));
-        let (plain, roomy) = (matches && self.public_key.is_none(), self.layout.capacity / 4 > self.keys);
-        let allowed = plain || (protocol.name == Protocol::DEFAULT && (matches || self.public_key.is_none()));
+        let (proofs, roomy) =
+            (matches && protocol.name == Protocol::DEFAULT, self.layout.capacity / 4 > self.keys);
+        let allowed = protocol.can_reveal(self.reveal) && (proofs || self.public_key.is_none());
         !roomy && records && points && allowed && FPR_RANGE.contains(&self.fpr)
     }
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::error::printable;
-use crate::key::{Item, Kind};
+use crate::key::{Hash, Item, Kind};
+use crate::protocol::openmined;
 use crate::{Digest, Result, ensure, error, labels};
 
 const MAX_ALTERNATIVES: usize = 16;
 const MAX_PARTS: usize = 16;
 
 #[derive(Clone)]
-pub struct Scheme(Vec<Vec<&'static Kind>>);
+pub struct Scheme(Vec<Vec<&'static Kind>>, Option<Hash>);
 
 impl Scheme {
     /// Reads text such as `email | name, postal`.
@@ -25,7 +26,25 @@ impl Scheme {
             BadArgument,
             "a key has at most {MAX_ALTERNATIVES} alternatives of {MAX_PARTS} columns"
         );
-        Ok(Self(alternatives))
+        Ok(Self(alternatives, None))
+    }
+
+    /// OpenMined's clients hash a key's bytes their own way, and know of no composite key.
+    pub fn for_protocol(self, protocol: &str) -> Result<Self> {
+        if protocol != openmined::NAME {
+            return Ok(self);
+        }
+        let advice = "join the parts into one text in the source, as the other side does";
+        ensure!(
+            self.0.concat().len() == 1,
+            BadArgument,
+            "protocol '{protocol}' takes a key of one column; {advice}"
+        );
+        Ok(Self(self.0, Some(openmined::item)))
+    }
+
+    pub fn hash(&self) -> Option<Hash> {
+        self.1
     }
 
     /// A dataset's scheme, if this release has the very rules that its keys were made by.

@@ -2,8 +2,8 @@
 
 use libsodium_rs::crypto_aead::xchacha20poly1305 as aead;
 use libsodium_rs::crypto_stream::{self, chacha20};
-use libsodium_rs::random;
 use libsodium_rs::utils::vec_utils::{SecureVec, secure_vec};
+use libsodium_rs::{crypto_box, random};
 use zeroize::Zeroizing;
 
 use crate::{Digest, Error, Result, ensure, error};
@@ -31,6 +31,12 @@ impl Secret {
     /// The bytes themselves, only to be sealed or written to the master key file.
     pub fn expose(&self) -> &[u8] {
         &self.0
+    }
+
+    /// Encrypts it for whoever has the key whose [`Key::address`] this is.
+    pub fn seal_for(&self, address: &[u8]) -> Result<Vec<u8>> {
+        crypto_box::seal_box(&self.0, &crypto_box::PublicKey::from_bytes(address).map_err(failed)?)
+            .map_err(failed)
     }
 
     /// For the master key file. libsodium's hex takes the same time for every value.
@@ -72,6 +78,20 @@ impl Key {
     /// An independent key for the use that `label` names.
     pub fn derive(&self, label: &[u8]) -> Key {
         Key::new(Digest::of_all(&[&*self.0, label]).0)
+    }
+
+    /// The X25519 public key that this one is the seed of.
+    pub fn address(&self) -> Result<[u8; 32]> {
+        Ok(*crypto_box::KeyPair::from_seed(&*self.0).map_err(failed)?.public_key.as_bytes())
+    }
+
+    /// What [`Secret::seal_for`] was given.
+    pub fn receive(&self, sealed: &[u8]) -> Option<Secret> {
+        let pair = crypto_box::KeyPair::from_seed(&*self.0).ok()?;
+        Secret::from_bytes(&Zeroizing::new(
+            crypto_box::open_sealed_box(sealed, &pair.public_key, &pair.secret_key).ok()?,
+        ))
+        .ok()
     }
 
     /// Encrypts under a fresh nonce. `context` must be given again to open the result.

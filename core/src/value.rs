@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use crate::{Result, error};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Deserialize)]
 pub enum Type {
     /// Also every type whose text is the same in both engines: dates, timestamps, UUIDs, enums.
     #[default]

@@ -1,7 +1,9 @@
 //! The helper functions that the SQL of [`crate::sql`] calls.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use psi_engine::pair::{Cipher, Operation};
 use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure, error};
 
 use crate::api::{Chunk, Connection, Output, Scalar, Snapshot, Source, Ty};
@@ -11,7 +13,10 @@ use crate::{settings, sql};
 type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
 
 pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
-    let scalars: [(&str, &[Ty], Ty, Callback); 6] = [
+    let scalars: [(&str, &[Ty], Ty, Callback); 9] = [
+        ("psi_pair_encrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Encrypt, s, i, o)),
+        ("psi_pair_reencrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Reencrypt, s, i, o)),
+        ("psi_pair_decrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Decrypt, s, i, o)),
         ("psi_normalize", &[Ty::Text; 4], Ty::Text, normalize),
         ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
         ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
@@ -73,6 +78,23 @@ fn normalize(_: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> 
         let value = if ty == Type::Bytes { &unescape(value) } else { value };
         psi_engine::normalize(ty, value, &String::from_utf8_lossy(kind), region.as_deref())
     })
+}
+
+/// `psi_pair_encrypt(id, name)` and its like. A chunk's rows go through the kernel together, key by key.
+fn pair(operation: Operation, snapshot: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
+    let (ids, names, mut by_key) = (input.texts(0)?, input.texts(1)?, BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
+    for (row, (id, name)) in (0..input.len()).filter_map(|row| Some((row, ids.get(row).zip(names.get(row))?)))
+    {
+        by_key.entry(name).or_default().extend([(row, id)]);
+    }
+    let mut results = vec![None; input.len()];
+    for (name, (rows, ids)) in by_key {
+        let cipher = Cipher::open(&settings::database(snapshot)?, &String::from_utf8_lossy(name))?;
+        rows.into_iter()
+            .zip(cipher.apply(operation, &ids)?)
+            .for_each(|(row, id): (usize, _)| results[row] = Some(id));
+    }
+    output.texts(|row| Ok(results[row].take()))
 }
 
 /// `psi_feed(job, row_number, value, type, value, type, ...)`: the row's number in the job.

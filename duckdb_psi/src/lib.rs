@@ -29,6 +29,6 @@ fn load(connection: &Connection) -> Result<()> {
     settings::register(connection, file.as_deref())?;
     callbacks::register(connection, &Arc::new(Instance::default()))?;
     connection.text("ATTACH ':memory:' AS psi (READ_WRITE)")?;
-    connection.text(sql::SCALARS)?;
+    connection.text(&sql::scalars())?;
     connection.text(&catalog::FUNCTIONS.iter().map(sql::declaration).collect::<String>()).map(drop)
 }

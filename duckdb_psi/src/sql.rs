@@ -6,14 +6,20 @@
 //! volatile: DuckDB would prune an unused one, and repeat one under a correlated `EXISTS`.
 
 use psi_engine::catalog::{Columns, Function, Returns, SqlType};
+use psi_engine::pair::Operation;
 use psi_engine::source::quoted;
 use psi_engine::{Call, Input};
 
 use crate::callbacks::plan_id;
 use crate::source;
 
-pub const SCALARS: &str = "CREATE MACRO psi.main.normalize(value, kind, region := NULL) AS \
-                           psi_normalize(CAST(value AS VARCHAR), typeof(value), kind, region)";
+pub fn scalars() -> String {
+    let normalize = "CREATE MACRO psi.main.normalize(value, kind, region := NULL) AS \
+                     psi_normalize(CAST(value AS VARCHAR), typeof(value), kind, region);";
+    let pair =
+        |name| format!("CREATE MACRO psi.main.{name}(id, name) AS psi_{name}(CAST(id AS VARCHAR), name);");
+    normalize.to_owned() + &Operation::ALL.map(Operation::name).map(pair).concat()
+}
 
 pub fn declaration(function: &Function) -> String {
     let (name, parameters) = (quoted(function.name), function.parameters.iter());

@@ -6,7 +6,7 @@ use psi_core::Result;
 
 use crate::functions::{aggregate, datasets, exchange, grants, partners, profile, publish, queries, views};
 use crate::job::Work;
-use crate::{Call, Database, Input};
+use crate::{Call, Database, Input, cluster};
 
 pub struct Function {
     pub name: &'static str,
@@ -109,6 +109,15 @@ macro_rules! query_parameters {
     };
 }
 
+/// Those of `publish` that a cluster has too.
+macro_rules! cluster_parameters {
+    ($($own:expr),*) => {
+        &[required("name"), $($own,)* optional("key", Text), optional("kind", Text), optional("reveal", Text),
+            optional("protocol", Text), optional("filter", Text), optional("fpr", Double), optional("replace", Boolean),
+            optional("verifiable", Boolean), optional("region", Text), optional("max_invalid", Double)]
+    };
+}
+
 pub static FUNCTIONS: &[Function] = &[
     plain("identity", &[], IDENTITY, partners::identity),
     plain("rotate_identity", &[], IDENTITY, partners::rotate_identity),
@@ -160,6 +169,7 @@ pub static FUNCTIONS: &[Function] = &[
             optional("verifiable", Boolean),
             optional("region", Text),
             optional("max_invalid", Double),
+            optional("max_query_keys", BigInt),
         ],
         returns: Returns::Rows(PUBLISHED),
         plan: publish::plan,
@@ -171,7 +181,13 @@ pub static FUNCTIONS: &[Function] = &[
     plain("export", &[required("dataset"), optional("since", BigInt)], BLOBS, datasets::export),
     Function {
         name: "import",
-        parameters: &[required("partner"), required("source")],
+        parameters: &[
+            required("partner"),
+            required("source"),
+            optional("dataset", Text),
+            optional("kind", Text),
+            optional("reveal", Text),
+        ],
         returns: Returns::Rows(&[
             ("partner", Text),
             ("dataset", Text),
@@ -203,7 +219,7 @@ pub static FUNCTIONS: &[Function] = &[
     },
     Function {
         name: "respond",
-        parameters: &[required("partner"), required("source")],
+        parameters: &[required("partner"), required("source"), optional("dataset", Text)],
         returns: Returns::Rows(BLOBS),
         plan: exchange::plan,
         run: exchange::respond,
@@ -321,6 +337,48 @@ pub static FUNCTIONS: &[Function] = &[
         ],
         crate::advice::advise,
     ),
+    plain(
+        "pair_key",
+        &[required("name"), optional("key", Text), optional("salt", Text)],
+        &[("name", Text), ("salt", Text)],
+        crate::pair::make,
+    ),
+    plain("drop_pair_key", &[required("name"), IF_EXISTS], &[("name", Text)], crate::pair::remove),
+    plain(
+        "cluster_key",
+        cluster_parameters!(),
+        &[("address", Blob), ("filter", Text), ("fpr", Double), ("reveal", Text), ("max_invalid", Double)],
+        cluster::publish::key,
+    ),
+    Function {
+        plan: exchange::plan,
+        ..plain(
+            "cluster_publish",
+            cluster_parameters!(required("source")),
+            PUBLISHED,
+            cluster::publish::publish,
+        )
+    },
+    plain(
+        "cluster_filter",
+        &[
+            required("remote"),
+            optional("protocol", Text),
+            optional("max_age", Interval),
+            optional("verifiable", Boolean),
+        ],
+        BLOBS,
+        cluster::query::filter,
+    ),
+    Function {
+        plan: exchange::plan,
+        ..plain(
+            "cluster_query",
+            &[required("remote"), required("source"), optional("epoch", Text), optional("protocol", Text)],
+            BLOBS,
+            cluster::query::query,
+        )
+    },
     view("partners", PARTNER, views::partners),
     view(
         "datasets",

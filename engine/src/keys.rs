@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use psi_core::key::{FREE_MAIL, Invalid, Item, Kind, Reading, Region};
+use psi_core::key::{FREE_MAIL, Hash, Invalid, Item, Kind, Reading, Region};
 use psi_core::scheme::Scheme;
 use psi_core::value::Type;
 use psi_core::{Result, ensure, error};
@@ -103,7 +103,7 @@ impl KeyReader {
     pub fn read(&mut self, batch: &Batch) -> Result<Vec<Found>> {
         let tallies = self.tallies.iter_mut().flatten().enumerate();
         let columns = tallies
-            .map(|(column, tally)| tally.read(batch, column, self.region))
+            .map(|(column, tally)| tally.read(batch, column, self.scheme.hash(), self.region))
             .collect::<Result<Vec<_>>>()?;
         let (mut found, mut parts) = (Vec::with_capacity(batch.rows()), Vec::new());
         for row in 0..batch.rows() {
@@ -127,12 +127,11 @@ impl KeyReader {
 
     /// Fails if so many values of a column were invalid that it, or its kind, is probably the wrong one.
     pub fn check(&self) -> Result<()> {
-        for Tally { column, kind, empty, invalid } in self.tallies.iter().flatten() {
-            // A free-mail address is well formed, and skipping it is what its kind is for.
-            let faults = invalid.iter().filter(|(reason, _)| **reason != FREE_MAIL);
-            let (count, given) =
-                (faults.clone().map(|(_, (count, _))| count).sum::<u64>(), self.rows - empty);
-            let Some((reason, (_, example))) = faults.max_by_key(|(_, (count, _))| *count) else { continue };
+        for tally @ Tally { column, kind, empty, .. } in self.tallies.iter().flatten() {
+            let (count, given) = (tally.faults().map(|(_, count, _)| count).sum::<u64>(), self.rows - empty);
+            let Some((reason, _, example)) = tally.faults().max_by_key(|(_, count, _)| *count) else {
+                continue;
+            };
             if count as f64 > self.max_invalid * given as f64 {
                 let kind = kind.name;
                 let error = error!(
@@ -156,10 +155,22 @@ impl KeyReader {
 }
 
 impl Tally {
-    fn read(&mut self, batch: &Batch, column: usize, region: Option<Region>) -> Result<Vec<Option<Item>>> {
+    /// Each reason with its count and example. A free-mail address is well formed, and skipping it is what its kind is for.
+    pub fn faults(&self) -> impl Iterator<Item = (Invalid, u64, &[u8])> {
+        let faults = self.invalid.iter().filter(|(reason, _)| **reason != FREE_MAIL);
+        faults.map(|(reason, (count, example))| (*reason, *count, &example[..]))
+    }
+
+    fn read(
+        &mut self,
+        batch: &Batch,
+        column: usize,
+        hash: Option<Hash>,
+        region: Option<Region>,
+    ) -> Result<Vec<Option<Item>>> {
         let read = |scratch: &mut String, row| {
             let (ty, value) = batch.get(column, row);
-            self.kind.read(ty, value, region, scratch)
+            self.kind.read_by(hash, ty, value, region, scratch)
         };
         let readings: Vec<_> =
             (0..batch.rows()).into_par_iter().with_min_len(128).map_init(String::new, read).collect();

@@ -2,7 +2,8 @@
 
 use psi_core::filter::{self, Fingerprint};
 use psi_core::key::Item;
-use psi_core::manifest::Parameters;
+use psi_core::manifest::Description;
+use psi_core::protocol::openmined;
 use psi_core::secret::{Key, Secret};
 use psi_core::{Digest, Result, error};
 use zeroize::Zeroizing;
@@ -23,13 +24,31 @@ enum Shape {
     Long = 1,
     /// An item alone, if no tag lasts.
     Bare = 2,
+    /// An item, a fingerprint and a point of P-256.
+    P256 = 3,
 }
 
 impl Shape {
+    fn read(self, entry: &[u8]) -> Masked {
+        let detail = match self {
+            Shape::Bare => return Masked::default(),
+            Shape::Short => Detail::default(),
+            Shape::P256 => Detail { prefix: entry[48], key: field(entry, 49), ..Detail::default() },
+            Shape::Long => Detail {
+                key: field(entry, 48),
+                prefix: 0,
+                digest: field(entry, 80),
+                since: u64::from_le_bytes(field(entry, 88)),
+            },
+        };
+        Masked { fingerprint: Fingerprint::from_be_bytes(field(entry, 32)), detail }
+    }
+
     fn bytes(self) -> usize {
         match self {
             Shape::Bare => 32,
             Shape::Short => 48,
+            Shape::P256 => 81,
             Shape::Long => 96,
         }
     }
@@ -46,10 +65,18 @@ pub struct Masked {
 pub struct Detail {
     /// The record's key, or an aggregate's point.
     pub key: [u8; 32],
+    /// If that is the x of a point of P-256, the byte that goes before it.
+    pub prefix: u8,
     /// Of the record's text.
     pub digest: [u8; 8],
     /// The version in which the text last changed.
     pub since: u64,
+}
+
+impl Detail {
+    pub fn p256_point(&self) -> openmined::Point {
+        std::array::from_fn(|i| if i == 0 { self.prefix } else { self.key[i - 1] })
+    }
 }
 
 pub struct Format {
@@ -58,9 +85,10 @@ pub struct Format {
 }
 
 impl Format {
-    pub fn new(secret: &Secret, parameters: &Parameters) -> Self {
+    pub fn new(secret: &Secret, Description { protocol, parameters, .. }: &Description) -> Self {
         let shape = match parameters.list() {
             Some(_) => Shape::Long,
+            None if protocol == openmined::NAME => Shape::P256,
             None if parameters.filter == filter::NONE => Shape::Bare,
             None => Shape::Short,
         };
@@ -101,6 +129,9 @@ impl Writer {
         if self.shape != Shape::Bare {
             chunk.extend_from_slice(&fingerprint.to_be_bytes());
         }
+        if self.shape == Shape::P256 {
+            chunk.extend_from_slice(&detail.p256_point());
+        }
         if self.shape == Shape::Long {
             [&detail.key[..], &detail.digest, &detail.since.to_le_bytes()]
                 .iter()
@@ -128,8 +159,7 @@ impl<'a> Reader<'a> {
 
     /// Of a dataset's current version or, by its manifest, of the one before.
     pub fn stored(db: &'a Database, dataset: &'a Dataset, manifest: Digest, secret: &Secret) -> Result<Self> {
-        let (format, archive) =
-            (Format::new(secret, &dataset.description.parameters), Archive::of(db, dataset)?);
+        let (format, archive) = (Format::new(secret, &dataset.description), Archive::of(db, dataset)?);
         let names = if manifest == dataset.manifest { archive.ledger } else { archive.previous_ledger };
         let damaged = || {
             error!(Storage, "the dataset's stored keys are damaged; publish it again with replace := true")
@@ -156,27 +186,18 @@ impl<'a> Reader<'a> {
     pub fn find(&mut self, item: &Item) -> Result<Option<Masked>> {
         let shape = self.shape;
         while let Some(entry) = self.entry()?.filter(|entry| entry[..32] <= item[..]) {
-            let found = entry.starts_with(item).then(|| Masked {
-                fingerprint: if shape == Shape::Bare {
-                    0
-                } else {
-                    Fingerprint::from_be_bytes(field(entry, 32))
-                },
-                detail: match shape {
-                    Shape::Long => Detail {
-                        key: field(entry, 48),
-                        digest: field(entry, 80),
-                        since: u64::from_le_bytes(field(entry, 88)),
-                    },
-                    _ => Detail::default(),
-                },
-            });
+            let found = entry.starts_with(item).then(|| shape.read(entry));
             self.at += shape.bytes();
             if found.is_some() {
                 return Ok(found);
             }
         }
         Ok(None)
+    }
+
+    pub fn next_masked(&mut self) -> Result<Option<Masked>> {
+        let shape = self.shape;
+        Ok(self.entry()?.map(|entry| shape.read(entry)).inspect(|_| self.at += shape.bytes()))
     }
 
     fn entry(&mut self) -> Result<Option<&[u8]>> {

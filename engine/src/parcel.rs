@@ -7,8 +7,11 @@ use psi_core::error::printable;
 use psi_core::{Digest, Result, ensure, error};
 
 use crate::job::Work;
-use crate::spill::{Cursor, Room, Sorted, Sorter, Spool, field};
+use crate::spill::{Cursor, Reader, Room, Sorted, Sorter, Spool, field};
 use crate::{Input, InputColumn, Type};
+
+/// Our own blobs are numbered after a dash.
+const FOREIGN: &str = " (a message of OpenMined's needs dataset := its name)";
 
 /// Any table of `(part, blob)` rows.
 pub fn input(source: &str) -> Input {
@@ -37,7 +40,7 @@ pub struct Parcel {
     /// Of the envelope and every message.
     pub digest: Digest,
     /// A number and its message.
-    messages: Sorted,
+    pub messages: Sorted,
 }
 
 impl Parcel {
@@ -45,8 +48,12 @@ impl Parcel {
         let (mut envelope, mut messages, what) = (None, Sorter::new(&work.room()), direction.name());
         each_blob(work, |name, blob| {
             let opened = verify(blob, sender).and_then(Envelope::unwrap);
-            let (own, index, message) =
-                opened.map_err(|error| error.during(format_args!("cannot use blob {name}")))?;
+            let (own, index, message) = opened.map_err(|error| {
+                error.during(format_args!(
+                    "cannot use blob {name}{}",
+                    if name.contains('-') { "" } else { FOREIGN }
+                ))
+            })?;
             ensure!(own.direction == direction, BadData, "blob {name} is not part of a {what}");
             ensure!(
                 *envelope.get_or_insert_with(|| own.clone()) == own,
@@ -83,6 +90,10 @@ pub struct Dictation<'a> {
 impl<'a> Dictation<'a> {
     pub fn new(heard: Option<&'a Parcel>, room: &Room) -> Self {
         Self { heard: heard.map(|parcel| parcel.messages.cursor()), said: Spool::new(room), count: 0 }
+    }
+
+    pub fn messages(&self) -> Reader<'_> {
+        self.said.reader()
     }
 
     /// Emits what was said as the call's result. There is always a blob, if only an empty one.

@@ -59,6 +59,9 @@ pub struct Changes {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Import {
     pub manifest: Digest,
+    /// If that is the digest of an OpenMined set-up instead, what its importer said of it.
+    #[serde(default)]
+    pub foreign: Option<Description>,
 }
 
 /// A request that went out as files.
@@ -71,12 +74,18 @@ pub struct Request {
     pub made_at: Time,
 }
 
+/// A PAIR key and its salt.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SealedPairKey {
+    pub key: Sealed,
+}
+
 macro_rules! tables {
     ($($record:ty => $table:ident),*) => {$(impl Record for $record { const TABLE: Table = Table::$table; })*};
 }
 
 tables!(OwnIdentity => Identity, Partner => Partners, Dataset => Datasets, Terms => Grants, Spending => Spending);
-tables!(Import => Imports, Request => Requests);
+tables!(Import => Imports, Request => Requests, SealedPairKey => PairKeys);
 
 /// The key of a grant, and of what was spent under it.
 pub fn grant_key(dataset: &str, partner: &str) -> String {
@@ -95,8 +104,14 @@ impl Dataset {
 }
 
 impl Partner {
+    /// For a partner that only trades OpenMined's files, which are not signed.
+    pub const NO_IDENTITY: &str = "none";
+
     pub fn identity_list(&self) -> String {
-        self.identities.iter().map(Identity::to_string).collect::<Vec<_>>().join(", ")
+        match &self.identities[..] {
+            [] => Self::NO_IDENTITY.to_owned(),
+            identities => identities.iter().map(Identity::to_string).collect::<Vec<_>>().join(", "),
+        }
     }
 
     pub fn address(&self, name: &str) -> Result<Url> {

@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use crate::Database;
 use crate::files::{self, Doing};
-use crate::records::{Dataset, OwnIdentity, Record, Request};
+use crate::records::{Dataset, OwnIdentity, Record, Request, SealedPairKey};
 
 /// The key file's first line. Each further line is a key in hex; the first seals, and any may open.
 const HEADER: &str = "psi master key, format 1";
@@ -50,6 +50,11 @@ impl Vault {
 
     pub fn dataset_secret(&self, epoch: &str, sealed: &Sealed) -> Result<Secret> {
         Secret::from_bytes(&self.open(&dataset_context(epoch), sealed)?)
+    }
+
+    /// What a cluster seals a new dataset's secret for.
+    pub fn intake_key(&self) -> Key {
+        self.keys[0].derive(psi_core::labels::INTAKE)
     }
 
     fn reseal(&self, context: &str, sealed: &Sealed) -> Result<Sealed> {
@@ -130,6 +135,9 @@ impl Database {
         })?;
         self.change_each(|key, request: &mut Request| {
             vault.reseal(key, &request.secrets).map(|new| request.secrets = new)
+        })?;
+        self.change_each(|name, pair: &mut SealedPairKey| {
+            vault.reseal(&crate::pair::context(name), &pair.key).map(|new| pair.key = new)
         })?;
         self.change_each(|_, dataset: &mut Dataset| {
             vault

@@ -19,6 +19,65 @@ BEGIN
 END
 $$;
 
+ALTER FUNCTION psi."publish" RENAME TO superseded;
+CREATE FUNCTION psi."publish"(
+    "name" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "filter" pg_catalog.text DEFAULT NULL,
+    "fpr" double precision DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "max_share_bytes" numeric DEFAULT NULL,
+    "on_duplicate" pg_catalog.text DEFAULT NULL,
+    "group_by" pg_catalog.text DEFAULT NULL,
+    "min_group" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_query_keys" numeric DEFAULT NULL)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "rows_read" bigint,
+    "keys" bigint,
+    "skipped" bigint,
+    "filter_bytes" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."publish" FROM PUBLIC;
+SELECT psi_private.take_over('psi.superseded', 'psi."publish"');
+
+ALTER FUNCTION psi."import" RENAME TO superseded;
+CREATE FUNCTION psi."import"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text,
+    "dataset" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "keys" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."import" FROM PUBLIC;
+SELECT psi_private.take_over('psi.superseded', 'psi."import"');
+
+ALTER FUNCTION psi."respond" RENAME TO superseded;
+CREATE FUNCTION psi."respond"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text,
+    "dataset" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."respond" FROM PUBLIC;
+SELECT psi_private.take_over('psi.superseded', 'psi."respond"');
+
 ALTER FUNCTION psi."grant" RENAME TO superseded;
 CREATE FUNCTION psi."grant"(
     "dataset" pg_catalog.text,
@@ -90,6 +149,90 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."advise" FROM PUBLIC;
 
+CREATE FUNCTION psi."pair_key"(
+    "name" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "salt" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "name" pg_catalog.text,
+    "salt" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."pair_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."drop_pair_key"(
+    "name" pg_catalog.text,
+    "if_exists" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "name" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."drop_pair_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_key"(
+    "name" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "filter" pg_catalog.text DEFAULT NULL,
+    "fpr" double precision DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "address" pg_catalog.bytea,
+    "filter" pg_catalog.text,
+    "fpr" double precision,
+    "reveal" pg_catalog.text,
+    "max_invalid" double precision)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_publish"(
+    "name" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "filter" pg_catalog.text DEFAULT NULL,
+    "fpr" double precision DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "rows_read" bigint,
+    "keys" bigint,
+    "skipped" bigint,
+    "filter_bytes" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_publish" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_filter"(
+    "remote" pg_catalog.text,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_filter" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_query"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "epoch" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_query" FROM PUBLIC;
+
 ALTER FUNCTION psi_private."grants" RENAME TO superseded;
 CREATE FUNCTION psi_private."grants"()
 RETURNS TABLE (
@@ -112,5 +255,20 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE OR REPLACE VIEW psi."grants" AS SELECT * FROM psi_private."grants"();
 SELECT psi_private.take_over('psi_private.superseded', 'psi_private."grants"');
+
+CREATE FUNCTION psi."pair_encrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_encrypt" FROM PUBLIC;
+
+CREATE FUNCTION psi."pair_reencrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_reencrypt" FROM PUBLIC;
+
+CREATE FUNCTION psi."pair_decrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_decrypt" FROM PUBLIC;
 
 DROP FUNCTION psi_private.take_over;

@@ -114,7 +114,8 @@ CREATE FUNCTION psi."publish"(
     "min_group" numeric DEFAULT NULL,
     "verifiable" boolean DEFAULT NULL,
     "region" pg_catalog.text DEFAULT NULL,
-    "max_invalid" double precision DEFAULT NULL)
+    "max_invalid" double precision DEFAULT NULL,
+    "max_query_keys" numeric DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "version" bigint,
@@ -178,7 +179,10 @@ REVOKE ALL ON FUNCTION psi."export" FROM PUBLIC;
 
 CREATE FUNCTION psi."import"(
     "partner" pg_catalog.text,
-    "source" pg_catalog.text)
+    "source" pg_catalog.text,
+    "dataset" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "partner" pg_catalog.text,
     "dataset" pg_catalog.text,
@@ -208,7 +212,8 @@ REVOKE ALL ON FUNCTION psi."request" FROM PUBLIC;
 
 CREATE FUNCTION psi."respond"(
     "partner" pg_catalog.text,
-    "source" pg_catalog.text)
+    "source" pg_catalog.text,
+    "dataset" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "part" pg_catalog.text,
     "blob" pg_catalog.bytea)
@@ -392,6 +397,90 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."advise" FROM PUBLIC;
 
+CREATE FUNCTION psi."pair_key"(
+    "name" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "salt" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "name" pg_catalog.text,
+    "salt" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."pair_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."drop_pair_key"(
+    "name" pg_catalog.text,
+    "if_exists" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "name" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."drop_pair_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_key"(
+    "name" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "filter" pg_catalog.text DEFAULT NULL,
+    "fpr" double precision DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "address" pg_catalog.bytea,
+    "filter" pg_catalog.text,
+    "fpr" double precision,
+    "reveal" pg_catalog.text,
+    "max_invalid" double precision)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_key" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_publish"(
+    "name" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "filter" pg_catalog.text DEFAULT NULL,
+    "fpr" double precision DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "rows_read" bigint,
+    "keys" bigint,
+    "skipped" bigint,
+    "filter_bytes" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_publish" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_filter"(
+    "remote" pg_catalog.text,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_filter" FROM PUBLIC;
+
+CREATE FUNCTION psi."cluster_query"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "epoch" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."cluster_query" FROM PUBLIC;
+
 CREATE FUNCTION psi_private."partners"()
 RETURNS TABLE (
     "partner" pg_catalog.text,
@@ -472,3 +561,18 @@ RETURNS TABLE (
     "details" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."audit" AS SELECT * FROM psi_private."audit"();
+
+CREATE FUNCTION psi."pair_encrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_encrypt" FROM PUBLIC;
+
+CREATE FUNCTION psi."pair_reencrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_reencrypt" FROM PUBLIC;
+
+CREATE FUNCTION psi."pair_decrypt"("id" pg_catalog.text, "name" pg_catalog.text)
+RETURNS pg_catalog.text
+AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;
+REVOKE ALL ON FUNCTION psi."pair_decrypt" FROM PUBLIC;

@@ -8,6 +8,7 @@ mod api;
 mod call;
 mod cashier;
 mod errors;
+mod pair;
 mod server;
 mod settings;
 mod source;

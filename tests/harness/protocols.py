@@ -1,4 +1,4 @@
-"""The names that `protocol :=` takes."""
+"""The names that `protocol :=` takes, but for `openmined`, which has options of its own."""
 
 SPOT = ["spot_fast", "spot_low"]
 ONE_OFF = [*SPOT, "poly_dh"]

@@ -91,6 +91,20 @@ impl Kernel {
         self.hash_and_multiply_inputs(dst, Inputs::new(inputs), scalars, out);
     }
 
+    /// `out[i] = encode(scalar_i * map(uniform[i]))`, with RFC 9496's one-way map.
+    ///
+    /// # Panics
+    /// If `out` or `Scalars::Each` differs in length from `uniform`.
+    pub fn map_and_multiply(self, uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {
+        assert_eq!(uniform.len(), out.len(), "one output for each input");
+        scalars.assert_covers(out.len());
+        with_stack_wiped(|| match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Ifma(ifma) => ifma.map_and_multiply(uniform, scalars, out),
+            Backend::Portable => portable::map_and_multiply(uniform, scalars, out),
+        })
+    }
+
     /// `out[i] = encode(scalar_i * decode(points[i]))`.
     ///
     /// # Errors

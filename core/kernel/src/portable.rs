@@ -22,6 +22,11 @@ pub fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'
     });
 }
 
+pub fn map_and_multiply(uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {
+    let point = |index: usize| Ok(RistrettoPoint::from_uniform_bytes(&uniform[index]));
+    let Ok(()) = multiply_each::<std::convert::Infallible>(scalars, out, point);
+}
+
 pub fn multiply(points: &[Element], scalars: Scalars<'_>, out: &mut [Element]) -> Result<(), InvalidPoint> {
     multiply_each(scalars, out, |index| decode(&points[index]))
 }

@@ -18,8 +18,11 @@ pub use region::Region;
 use crate::value::Type;
 use crate::{Digest, Result};
 
-/// The SHA-256 of a key's canonical form: the input of every protocol.
+/// The SHA-256 of a key's canonical form, unless a protocol has its own [`Hash`]: the input of every protocol.
 pub type Item = [u8; 32];
+
+/// From a canonical form to its item.
+pub type Hash = fn(&[u8]) -> Item;
 
 /// What one value turned out to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,13 +41,30 @@ impl Kind {
         region: Option<Region>,
         scratch: &mut String,
     ) -> Result<Reading> {
+        self.read_by(None, ty, raw, region, scratch)
+    }
+
+    /// The same, with a protocol's own hash in place of SHA-256.
+    pub fn read_by(
+        &self,
+        hash: Option<Hash>,
+        ty: Type,
+        raw: Option<&[u8]>,
+        region: Option<Region>,
+        scratch: &mut String,
+    ) -> Result<Reading> {
         let Some(raw) = raw else { return Ok(Reading::Empty) };
         let Some(value) = ty.canonical(raw)? else { return Ok(Reading::Invalid("not a finite number")) };
-        Ok(match self.normalize(ty, &value, region, scratch) {
-            Ok(Canonical::Plain([])) => Reading::Empty,
-            Ok(Canonical::Plain(bytes)) => Reading::Key(Digest::of(bytes).0),
-            Ok(Canonical::Hashed(digest)) => Reading::Key(digest.0),
-            Err(reason) => Reading::Invalid(reason),
+        Ok(match (self.normalize(ty, &value, region, scratch), hash) {
+            (Ok(Canonical::Plain([])), _) => Reading::Empty,
+            (Ok(Canonical::Plain(bytes)), _) => {
+                Reading::Key(hash.map_or_else(|| Digest::of(bytes).0, |hash| hash(bytes)))
+            }
+            (Ok(Canonical::Hashed(digest)), None) => Reading::Key(digest.0),
+            (Ok(Canonical::Hashed(_)), Some(_)) => {
+                Reading::Invalid("a hash, which this protocol can only match as kind 'exact'")
+            }
+            (Err(reason), _) => Reading::Invalid(reason),
         })
     }
 

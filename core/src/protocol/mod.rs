@@ -7,6 +7,7 @@ mod dh;
 mod gls254;
 mod line;
 pub mod one_off;
+pub mod openmined;
 mod oprf;
 mod proof;
 mod rijndael;
@@ -86,7 +87,7 @@ pub enum Way {
     OneOff(&'static dyn OneOff),
 }
 
-pub static PROTOCOLS: [Protocol; 9] = [
+pub static PROTOCOLS: [Protocol; 10] = [
     Protocol {
         name: "oprf",
         way: Way::Tagged(Tagged::new(oprf::publisher, oprf::querier)),
@@ -122,6 +123,12 @@ pub static PROTOCOLS: [Protocol; 9] = [
         way: Way::Tagged(bitwise::GARBLED_AES),
         needs_honest_querier: false,
         caveat: "The budget holds against a cheating querier. The publisher must follow the protocol.",
+    },
+    Protocol {
+        name: openmined::NAME,
+        way: Way::Tagged(openmined::TAGGED),
+        needs_honest_querier: false,
+        caveat: "Both sides must follow the protocol, and its files are not signed.",
     },
     Protocol {
         name: "spot_fast",
@@ -168,7 +175,17 @@ impl Protocol {
 
     /// Whether the querier gets the very tags that the publisher has, which shared columns are sealed under.
     pub fn can_share(&self) -> bool {
-        self.one_off().is_none() && self.remask().is_none()
+        self.one_off().is_none() && self.remask().is_none() && !self.is_openmined()
+    }
+
+    pub fn is_openmined(&self) -> bool {
+        self.name == openmined::NAME
+    }
+
+    pub fn can_reveal(&self, reveal: Reveal) -> bool {
+        reveal == Reveal::Matches
+            || self.name == Self::DEFAULT
+            || (reveal == Reveal::Count && self.is_openmined())
     }
 
     /// Refuses what only the default protocol can do.

@@ -34,12 +34,21 @@ pub struct Tagged {
     pub batch_keys: usize,
     /// The keys to give one thread to mask.
     pub chunk_keys: usize,
+    /// Of a key in a message, where answers are sorted for a count.
+    pub element_bytes: usize,
     pub remask: Option<Remask>,
 }
 
 impl Tagged {
     pub(super) const fn new(publisher: Maker<dyn Publisher>, querier: Maker<dyn Querier>) -> Self {
-        Self { publisher, querier, batch_keys: 4096, chunk_keys: CHUNK_KEYS, remask: None }
+        Self {
+            publisher,
+            querier,
+            batch_keys: 4096,
+            chunk_keys: CHUNK_KEYS,
+            element_bytes: ELEMENT_BYTES,
+            remask: None,
+        }
     }
 
     /// From the dataset's secret.
@@ -274,11 +283,11 @@ mod tests {
         }
     }
 
-    /// So no blind, transfer or circuit is used twice.
+    /// So no blind, transfer or circuit is used twice. Two protocols have one blind for all keys.
     #[test]
     fn nothing_repeats_when_one_key_is_asked_about_again_and_again() {
         for Parties { name, mut publisher, mut querier, .. } in
-            all().filter(|parties| parties.tagged.remask.is_none())
+            all().filter(|parties| !["dh", "openmined"].contains(&parties.name))
         {
             let mut traffic = Vec::new();
             for batch in 0..2 {

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "host bindings")]
 
+mod cluster;
 mod function;
 mod vector;
 

@@ -43,6 +43,8 @@ pub struct Masker<'a> {
 /// What is published of each key, beside or in place of its fingerprint.
 pub enum Entries {
     None,
+    /// None either, but the ledger keeps its point, for OpenMined's set-up.
+    P256,
     /// With the key that their nonces come from.
     Records(Records, Key),
     /// The number of each group, and that of all others.
@@ -115,16 +117,21 @@ impl Masker<'_> {
                 let key = match self.entries {
                     Entries::None => [0; 32],
                     Entries::Records(..) => *tag.record_key().expose(),
-                    Entries::Points(..) => tag.point(),
+                    Entries::Points(..) | Entries::P256 => tag.point(),
                 };
                 task.masked = Some(Masked {
                     fingerprint: tag.fingerprint(),
-                    detail: Detail { key, digest: task.digest, since: self.version },
+                    detail: Detail {
+                        key,
+                        prefix: tag.p256_point()[0],
+                        digest: task.digest,
+                        since: self.version,
+                    },
                 });
             }
             Result::Ok(())
         })?;
-        if let Entries::None = self.entries {
+        if let Entries::None | Entries::P256 = self.entries {
             return Ok(Vec::new());
         }
         let entries = batch.par_iter_mut().with_min_len(64).map(|task| {
@@ -143,7 +150,7 @@ impl Masker<'_> {
                     &detail.key,
                     *numbers.get(&group_name(&task.member.record)).unwrap_or(rest),
                 )),
-                Entries::None => Ok(Vec::new()),
+                Entries::None | Entries::P256 => Ok(Vec::new()),
             }
         });
         entries.collect()

@@ -16,7 +16,7 @@ use psi_connectors::SIGNATURE_BYTES;
 use psi_core::aggregate::Points;
 use psi_core::filter::{self, Layout};
 use psi_core::manifest::{Description, Manifest, Parameters};
-use psi_core::protocol::{CHUNK_KEYS, Options, Protocol, Reveal};
+use psi_core::protocol::{CHUNK_KEYS, Options, Protocol, Reveal, openmined};
 use psi_core::scheme::Scheme;
 use psi_core::secret::{SEAL_OVERHEAD, Secret, random_id};
 use psi_core::share::Records;
@@ -27,7 +27,8 @@ use self::members::Members;
 pub use self::recipe::{DEFAULT_FPR, Recipe};
 pub use self::resume::Resume;
 
-use crate::archive::Archive;
+use crate::Database;
+use crate::archive::{Archive, Change};
 use crate::job::Work;
 use crate::keys::KeyReader;
 use crate::ledger;
@@ -51,6 +52,17 @@ pub struct Sequel {
     pub max_removed: f64,
 }
 
+/// A version whose parts and ledger are stored.
+pub struct Made {
+    pub manifest: Manifest,
+    pub ledger: Vec<Digest>,
+    /// If the parts follow from those of the version before.
+    pub part_changes: Option<Vec<Change>>,
+    pub rows_read: u64,
+    pub skipped: u64,
+    pub changes: Changes,
+}
+
 impl Build<'_> {
     /// Stores a version's blobs and returns the record that would publish them.
     pub fn run(self, work: &mut Work) -> Result<Dataset> {
@@ -59,8 +71,10 @@ impl Build<'_> {
             Some(old) => Scheme::of_dataset(&old.description.kind, &old.description.parameters.rules)?,
             None => Scheme::parse(&recipe.kind)?,
         };
-        let (mut progress, mut reader) =
-            (work.progress(name)?, KeyReader::new(&recipe.keys, scheme.clone())?);
+        let (mut progress, mut reader) = (
+            work.progress(name)?,
+            KeyReader::new(&recipe.keys, scheme.clone().for_protocol(&recipe.protocol)?)?,
+        );
         let members = Members::read(work, recipe, &mut reader, &mut progress)?;
         self.check_removed(self.old_keys().saturating_sub(members.count))?;
 
@@ -73,6 +87,9 @@ impl Build<'_> {
             "protocol '{}' takes at most {most} keys; use protocol 'oprf'",
             protocol.name
         );
+        if protocol.is_openmined() {
+            recipe.openmined_shape(members.count)?;
+        }
         let old_secret = |old: &Dataset| vault.dataset_secret(&old.description.epoch, &old.secret);
         let (resume, epoch, secret) = match self.continued() {
             Some(old) => (None, old.description.epoch.clone(), old_secret(old)?),
@@ -94,7 +111,7 @@ impl Build<'_> {
         let masker =
             Masker { publisher: publisher.as_deref(), chunk_keys, entries, version: description.version };
         progress.stage(if publisher.is_some() { "masking" } else { "storing" }, Some(members.count));
-        let format = ledger::Format::new(&secret, &description.parameters);
+        let format = ledger::Format::new(&secret, &description);
         let intake = Intake {
             members: members.walk(recipe),
             before: self
@@ -119,22 +136,54 @@ impl Build<'_> {
         let writer = parts::Writer { db, description: &description, base };
         let (parts, part_changes) = writer.write(&entries, &mut progress)?;
         let part_changes = writer.base.map(|_| part_changes);
-        let manifest = Manifest { parts, description };
+        let (manifest, KeyReader { rows: rows_read, skipped, .. }) =
+            (Manifest { parts, description }, reader);
+        self.record(db, &secret, Made { manifest, ledger, part_changes, rows_read, skipped, changes })
+    }
+
+    /// Stores the last blobs of a version, and returns the record that would publish it.
+    pub fn record(self, db: &Database, secret: &Secret, made: Made) -> Result<Dataset> {
+        let Made { manifest, ledger, part_changes, rows_read, skipped, changes } = made;
         let blob = manifest.encode()?;
         let dataset = Dataset {
             manifest: Digest::of(&blob),
             previous: self.continued().map(|old| old.manifest),
             archive: Archive::store(db, &manifest, ledger, self.continued(), part_changes)?,
-            secret: vault.seal_dataset_secret(&manifest.description.epoch, &secret)?,
-            rows_read: reader.rows,
-            skipped: reader.skipped,
+            secret: db.vault()?.seal_dataset_secret(&manifest.description.epoch, secret)?,
+            rows_read,
+            skipped,
             changes,
             filter_bytes: manifest.total_bytes() + (blob.len() + SIGNATURE_BYTES) as u64,
             description: manifest.description,
             recipe: self.recipe,
         };
-        db.store.put_blob(name, dataset.manifest, blob)?;
-        Ok(dataset)
+        db.store.put_blob(self.name, dataset.manifest, blob).map(|()| dataset)
+    }
+
+    /// Of a version that has a filter and nothing else.
+    pub fn description(&self, epoch: String, scheme: &Scheme, layout: Layout, keys: u64) -> Description {
+        let (recipe, (filter, fpr)) = (&self.recipe, self.recipe.own_filter());
+        Description {
+            dataset: self.name.to_owned(),
+            epoch,
+            version: self.old.map_or(1, |old| old.description.version + 1),
+            protocol: recipe.protocol.clone(),
+            kind: recipe.kind.clone(),
+            parameters: Parameters {
+                reveal: recipe.reveal,
+                rules: scheme.rules(),
+                filter: filter.to_owned(),
+                fpr,
+                layout,
+                share: recipe.share.clone(),
+                records: None,
+                points: None,
+                public_key: None,
+                setup: Vec::new(),
+                keys,
+                published_at: 0,
+            },
+        }
     }
 
     /// The version whose keys the new one is compared with.
@@ -171,6 +220,7 @@ impl Build<'_> {
         members: &Members,
     ) -> Result<(Description, Entries)> {
         let (recipe, keys) = (&self.recipe, members.count);
+        let (filter, fpr) = recipe.own_filter();
         let fits = |old: &&Parameters| {
             (old.layout.capacity / 4..=old.layout.capacity).contains(&keys)
                 && old.records.is_none_or(|records| members.longest_record <= records.width as usize)
@@ -178,9 +228,9 @@ impl Build<'_> {
         let (layout, records) = match self.continued().map(|old| &old.description.parameters).filter(fits) {
             Some(old) => (old.layout, old.records),
             None => {
-                let layout = match recipe.filter.as_str() {
+                let layout = match filter {
                     filter::NONE => Layout { capacity: keys, part_bits: 0, slots: 0, bits: 0 },
-                    name => filter::plan(filter::named(name)?, keys, recipe.fpr)?,
+                    name => filter::plan(filter::named(name)?, keys, fpr)?,
                 };
                 (
                     layout,
@@ -199,29 +249,11 @@ impl Build<'_> {
         let (entries, points) = match (points.transpose()?, records) {
             (Some((points, numbers)), _) => (Entries::Points(numbers, points.remainder()), Some(points)),
             (None, Some(records)) => (Entries::Records(records, secret.derive(labels::RECORD_NONCES)), None),
+            (None, None) if recipe.protocol == openmined::NAME => (Entries::P256, None),
             (None, None) => (Entries::None, None),
         };
-        let description = Description {
-            dataset: self.name.to_owned(),
-            epoch,
-            version: self.old.map_or(1, |old| old.description.version + 1),
-            protocol: recipe.protocol.clone(),
-            kind: recipe.kind.clone(),
-            parameters: Parameters {
-                reveal: recipe.reveal,
-                rules: scheme.rules(),
-                filter: recipe.filter.clone(),
-                fpr: recipe.fpr,
-                layout,
-                share: recipe.share.clone(),
-                records,
-                points,
-                public_key: None,
-                setup: Vec::new(),
-                keys,
-                published_at: 0,
-            },
-        };
+        let mut description = self.description(epoch, scheme, layout, keys);
+        (description.parameters.records, description.parameters.points) = (records, points);
         Ok((description, entries))
     }
 

@@ -2,6 +2,7 @@
 
 use psi_core::error::choose;
 use psi_core::filter::{self, FPR_RANGE};
+use psi_core::protocol::openmined::Shape;
 use psi_core::protocol::{Protocol, Reveal};
 use psi_core::scheme::Scheme;
 use psi_core::share::MAX_RECORD_BYTES;
@@ -18,6 +19,7 @@ const MAX_SHARED_COLUMNS: usize = 100;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
+    /// Empty if a cluster made the dataset.
     pub source: String,
     pub owner: Caller,
     pub keys: KeyOptions,
@@ -33,22 +35,32 @@ pub struct Recipe {
     pub group_by: Option<String>,
     pub min_group: u64,
     pub verifiable: bool,
+    /// For protocol `openmined`, whose `fpr` is that of a whole query of so many keys.
+    #[serde(default)]
+    pub max_query_keys: Option<u64>,
 }
 
 impl Recipe {
-    pub fn of(call: &Call, settings: &Settings) -> Result<Self> {
+    pub fn of(call: &Call, source: &str, settings: &Settings) -> Result<Self> {
         let (keys, scheme) = (KeyOptions::of(call)?, Scheme::parse(call.required("kind")?)?);
         let on_duplicate = call.text("on_duplicate").unwrap_or("error");
         let protocol = Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?;
+        let (filter, max_query_keys) =
+            (call.text("filter").unwrap_or(filter::DEFAULT), call.count("max_query_keys")?);
+        let is_raw = protocol.is_openmined() && filter.trim().eq_ignore_ascii_case(Shape::RAW);
+        let filter = if is_raw { Shape::RAW } else { filter::named(filter)?.name() }.to_owned();
         let mut recipe = Self {
-            source: call.required("source")?.to_owned(),
+            source: source.to_owned(),
             owner: settings.caller.clone(),
             keys,
             kind: scheme.to_string(),
             reveal: call.text("reveal").map_or(Ok(Reveal::Matches), Reveal::named)?,
             protocol: protocol.name.to_owned(),
-            filter: filter::named(call.text("filter").unwrap_or(filter::DEFAULT))?.name().to_owned(),
-            fpr: call.number("fpr", FPR_RANGE)?.unwrap_or(DEFAULT_FPR),
+            filter,
+            fpr: call
+                .number("fpr", FPR_RANGE)?
+                .unwrap_or((DEFAULT_FPR * max_query_keys.unwrap_or(1) as f64).min(0.5)),
+            max_query_keys,
             share: call.text("share").map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
             max_share_bytes: call.count("max_share_bytes")?.unwrap_or(DEFAULT_MAX_SHARE_BYTES),
             several_rows: *choose("on_duplicate", on_duplicate, &["error", "all"], |name| name)? == "all",
@@ -85,11 +97,23 @@ impl Recipe {
     /// Refuses what the protocol cannot do.
     fn suit(&mut self, protocol: &Protocol) -> Result<()> {
         let name = protocol.name;
-        if self.reveal != Reveal::Matches {
+        if !protocol.can_reveal(self.reveal) {
             protocol.require_default(&format!("reveal := '{}'", self.reveal.name()))?;
         }
         if self.verifiable {
             protocol.require_default("verifiable")?;
+        }
+        if protocol.is_openmined() {
+            Scheme::parse(&self.kind)?.for_protocol(name)?;
+            let sized = self.max_query_keys.map_or(self.filter == Shape::RAW, |keys| keys > 0);
+            ensure!(
+                sized,
+                BadArgument,
+                "protocol '{name}' needs max_query_keys := the most keys that one query may have"
+            );
+            self.openmined_shape(0)?;
+        } else {
+            ensure!(self.max_query_keys.is_none(), BadArgument, "max_query_keys needs protocol 'openmined'");
         }
         let shareable = self.share.is_empty() || protocol.can_share();
         ensure!(shareable, BadArgument, "protocol '{name}' cannot share columns; use protocol 'oprf'");
@@ -105,8 +129,23 @@ impl Recipe {
         Ok(())
     }
 
+    pub fn openmined_shape(&self, keys: u64) -> Result<Shape> {
+        Shape::plan(&self.filter, keys, self.max_query_keys.unwrap_or(1), self.fpr)
+    }
+
+    /// The filter that partners on this extension download, and its rate for one key.
+    pub fn own_filter(&self) -> (&str, f64) {
+        let filter = if self.filter == Shape::RAW { filter::DEFAULT } else { &self.filter };
+        (filter, (self.fpr / self.max_query_keys.unwrap_or(1) as f64).max(*FPR_RANGE.start()))
+    }
+
     /// The key's columns, then the shared ones or the group.
     pub fn input(&self) -> Result<Input> {
+        ensure!(
+            !self.source.is_empty(),
+            NotReady,
+            "a cluster made this dataset; publish it there again, or name a source"
+        );
         let shared = self.share.iter().cloned().map(InputColumn::typed);
         let group = self.group_by.clone().map(|name| InputColumn { name, as_text: true });
         Ok(Input::new(&self.source, self.keys.columns()?.into_iter().chain(shared).chain(group).collect()))

@@ -27,6 +27,10 @@ pub fn unpublish(work: &mut Work) -> Result<()> {
 pub fn export(work: &mut Work) -> Result<()> {
     let (db, since) = (work.db.clone(), work.call.count("since")?);
     let dataset = db.dataset(&work.call.name("dataset")?)?;
+    if dataset.protocol()?.is_openmined() {
+        ensure!(since.is_none(), BadArgument, "OpenMined's set-up has no deltas; leave since out");
+        return crate::openmined::export(work, &dataset);
+    }
     dataset.protocol()?.require_default("an exchange of files")?;
     let version = dataset.description.version;
     ensure!(

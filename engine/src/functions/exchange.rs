@@ -2,15 +2,16 @@
 
 use psi_connectors::Link;
 use psi_core::envelope::{Direction, Envelope};
+use psi_core::protocol::openmined::NAME;
 use psi_core::{Result, ensure};
 
 use crate::audit::Entry;
 use crate::job::Work;
 use crate::memory::Allowance;
 use crate::parcel::{self, Dictation, Parcel};
-use crate::query;
 use crate::service::{Answering, Granted};
 use crate::{Call, Database, Input};
+use crate::{openmined, query};
 
 pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
     Ok(vec![parcel::input(call.required("source")?)])
@@ -18,14 +19,17 @@ pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
 
 pub fn import(work: &mut Work) -> Result<()> {
     let partner = work.call.name("partner")?;
-    let description = query::import(work, &partner)?;
-    work.emit(&[&partner, &description.dataset, &description.version, &description.parameters.keys])
+    let (description, keys) = query::import(work, &partner)?;
+    work.emit(&[&partner, &description.dataset, &description.version, &keys])
 }
 
 pub fn request(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
-        let (messages, envelope) = query::request(work)?;
-        messages.emit(work, envelope)
+        let (messages, envelope, foreign) = query::request(work)?;
+        match foreign {
+            Some(reveal) => openmined::emit(work, messages, Some(reveal)),
+            None => messages.emit(work, envelope),
+        }
     })
 }
 
@@ -40,8 +44,28 @@ pub fn respond(work: &mut Work) -> Result<()> {
     let identities = work.db.partner(&partner)?.identities;
     let mut entry = Entry::new(&work.db.settings, "publisher", "", "respond", None);
     entry.partner = Some(partner.clone());
+    let named = work.call.text("dataset").map(|_| work.call.name("dataset")).transpose()?;
+    let foreign = match &named {
+        Some(name) => Some(work.db.dataset(name)?).filter(|dataset| dataset.description.protocol == NAME),
+        None => None,
+    };
+    entry.dataset = named.clone();
     work.with_threads(|work| {
-        let request = match Parcel::read(work, &identities, Direction::Request) {
+        let request = match &foreign {
+            Some(dataset) => openmined::read_blob(work, "request")
+                .and_then(|blob| openmined::read_request(work, &blob, dataset)),
+            None => Parcel::read(work, &identities, Direction::Request),
+        };
+        let request = request.and_then(|request| {
+            let stated = &request.envelope.dataset;
+            ensure!(
+                named.as_ref().is_none_or(|name| name == stated),
+                BadData,
+                "the request is for another dataset"
+            );
+            Ok(request)
+        });
+        let request = match request {
             Ok(request) => request,
             Err(error) => return entry.close(&work.db.settings.home, Err(error)),
         };
@@ -49,7 +73,10 @@ pub fn respond(work: &mut Work) -> Result<()> {
         let mut link = Dictation::new(Some(&request), &work.room());
         let answered = answer(work, &partner, &request, &mut entry, &mut link);
         entry.close(&work.db.settings.home, answered)?;
-        link.emit(work, Envelope { direction: Direction::Response, ..request.envelope.clone() })
+        match foreign {
+            Some(_) => openmined::emit(work, link, None),
+            None => link.emit(work, Envelope { direction: Direction::Response, ..request.envelope.clone() }),
+        }
     })
 }
 
@@ -61,7 +88,10 @@ fn answer(
     link: &mut Dictation,
 ) -> Result<()> {
     let granted = Granted::of(&work.db, partner, &request.envelope.dataset)?;
-    granted.dataset.protocol()?.require_default("an exchange of files")?;
+    let protocol = granted.dataset.protocol()?;
+    if !protocol.is_openmined() {
+        protocol.require_default("an exchange of files")?;
+    }
     let description = &granted.dataset.description;
     ensure!(
         request.envelope.epoch == description.epoch,

@@ -90,6 +90,9 @@ pub fn emit(work: &mut Work, name: &str, partner: &Partner) -> Result<()> {
 }
 
 fn identities(list: &str) -> Result<Vec<Identity>> {
+    if list == Partner::NO_IDENTITY {
+        return Ok(Vec::new());
+    }
     let texts = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|text| !text.is_empty());
     let mut identities = texts.map(Identity::parse).collect::<Result<Vec<_>>>()?;
     identities.dedup();

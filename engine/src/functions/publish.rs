@@ -14,7 +14,7 @@ use crate::{Call, Database, Input};
 const DEFAULT_MAX_REMOVED: f64 = 0.5;
 
 pub fn plan(call: &Call, db: &Database) -> Result<Vec<Input>> {
-    Ok(vec![Recipe::of(call, &db.settings)?.input()?])
+    Ok(vec![Recipe::of(call, call.required("source")?, &db.settings)?.input()?])
 }
 
 /// A stored source is read as whoever stored it, and a new one as the caller.
@@ -27,7 +27,15 @@ pub fn plan_sequel(call: &Call, db: &Database) -> Result<Vec<Input>> {
 }
 
 pub fn publish(work: &mut Work) -> Result<()> {
-    let (name, recipe) = (work.call.name("name")?, Recipe::of(&work.call, &work.db.settings)?);
+    let (name, recipe, old) = prepare(work, work.call.required("source")?)?;
+    switch(work, Build { name: &name, recipe, old: old.as_ref(), sequel: None }, |build, work| {
+        build.run(work)
+    })
+}
+
+/// Takes the name for this call, and gives it with the recipe and the dataset that is to be replaced.
+pub fn prepare(work: &Work, source: &str) -> Result<(String, Recipe, Option<Dataset>)> {
+    let (name, recipe) = (work.call.name("name")?, Recipe::of(&work.call, source, &work.db.settings)?);
     work.db.keypair()?;
     lock(&work.db, &name)?;
     let old = work.db.get::<Dataset>(&name)?;
@@ -39,7 +47,7 @@ pub fn publish(work: &mut Work) -> Result<()> {
     if old.is_some() && recipe.reveal != Reveal::Aggregate {
         check_grants(&work.db, &name)?;
     }
-    switch(work, Build { name: &name, recipe, old: old.as_ref(), sequel: None })
+    Ok((name, recipe, old))
 }
 
 pub fn refresh(work: &mut Work) -> Result<()> {
@@ -74,6 +82,7 @@ fn sequel(work: &mut Work, same_secret: bool) -> Result<()> {
     switch(
         work,
         Build { name: &name, recipe, old: Some(&old), sequel: Some(Sequel { same_secret, max_removed }) },
+        |build, work| build.run(work),
     )
 }
 
@@ -85,12 +94,12 @@ fn sequel_recipe(call: &Call, db: &Database, old: &Dataset) -> Recipe {
     }
 }
 
-fn switch(work: &mut Work, build: Build) -> Result<()> {
+pub fn switch(work: &mut Work, build: Build, make: fn(Build, &mut Work) -> Result<Dataset>) -> Result<()> {
     let (name, is_new, is_sequel) = (build.name, build.old.is_none(), build.sequel.is_some());
     let built = work.with_threads(|work| {
         // What a killed call left may be what fills the disk.
         _ = sweep(&work.db, name);
-        let dataset = build.run(work)?;
+        let dataset = make(build, work)?;
         if is_new {
             forget_grants(&work.db, name)?;
         }

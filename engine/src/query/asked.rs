@@ -41,7 +41,8 @@ impl Asked {
         watch: &mut dyn FnMut(&Batch) -> Result<()>,
         progress: &mut Progress,
     ) -> Result<Self> {
-        let scheme = Scheme::of_dataset(&description.kind, &description.parameters.rules)?;
+        let scheme = Scheme::of_dataset(&description.kind, &description.parameters.rules)?
+            .for_protocol(&description.protocol)?;
         let mut reader = KeyReader::new(&KeyOptions::of(&work.call)?, scheme)?;
         progress.stage("reading", None);
         let (mut items, mut keyed_rows) = (Sorter::new(&work.room()), RoaringTreemap::new());

@@ -39,7 +39,12 @@ impl Shelf for Stored {
 
 pub fn open(db: &Database, remote: &str) -> Result<Version> {
     let shelf = Stored { db: db.clone(), remote: remote.to_owned() };
-    let held = db.get::<Import>(remote)?.and_then(|import| Base::on(&shelf, import.manifest));
+    let held = db.get::<Import>(remote)?.and_then(|import| match import.foreign {
+        Some(description) => {
+            Some(Base { manifest: Manifest { description, parts: Vec::new() }, digest: import.manifest })
+        }
+        None => Base::on(&shelf, import.manifest),
+    });
     let missing =
         || error!(NotFound, "the filter of '{remote}' is not here; give its psi.export to psi.import first");
     held.map(|Base { manifest, digest }| Version { manifest, digest, shelf: Box::new(shelf) })
@@ -61,7 +66,7 @@ pub fn import(work: &mut Work, partner: &str, signers: &[Identity]) -> Result<De
         _ => blobs.push(&[name.as_bytes(), &[0], &blob]),
     })?;
     let signed =
-        signed.ok_or_else(|| error!(BadData, "the manifest is missing; import every row of a psi.export"))?;
+        signed.ok_or_else(|| error!(BadData, "the manifest is missing; import every row of a psi.export, or for OpenMined's set-up pass dataset := a name"))?;
     let (manifest, blob) = open_manifest(signed, signers)?;
     Protocol::named(&manifest.description.protocol)?.require_default("an exchange of files")?;
     let (db, remote) = (&work.db, format!("{partner}.{}", checked_name(&manifest.description.dataset)?));
@@ -73,7 +78,7 @@ pub fn import(work: &mut Work, partner: &str, signers: &[Identity]) -> Result<De
     let taken = take_in(work, &version, &blobs, base.as_ref(), signers).and_then(|()| {
         version.check_filter(|| work.cancel.check())?;
         version.shelf.put(version.digest, &blob)?;
-        db.update(&remote, |_| Ok(Import { manifest: version.digest }))
+        db.update(&remote, |_| Ok(Import { manifest: version.digest, foreign: None }))
     });
     _ = db.store.retain_blobs(&remote, &open(db, &remote).map(|kept| kept.digests()).unwrap_or_default());
     taken.map(|_| version.manifest.description)

@@ -4,6 +4,7 @@ pub mod aggregate;
 mod asked;
 mod cache;
 mod exchange;
+mod foreign;
 mod imports;
 mod lookup;
 mod masked;
@@ -11,16 +12,17 @@ mod one_off;
 mod order;
 mod pending;
 mod remote;
+mod request;
 mod route;
 mod runs;
 mod version;
 
 use psi_connectors::Offer;
-use psi_core::envelope::{Direction, Envelope};
+
 use psi_core::error::printable;
 use psi_core::manifest::Description;
 use psi_core::protocol::{Protocol, Reveal};
-use psi_core::secret::{Secret, random_id};
+use psi_core::secret::random_id;
 use psi_core::{Result, ensure};
 
 pub use self::asked::Asked;
@@ -29,14 +31,16 @@ pub use self::lookup::Findings;
 use self::masked::MaskedCopy;
 use self::order::{Order, Padding};
 use self::remote::Connection;
-use self::route::{Ask, Route};
+pub use self::request::request;
+pub use self::route::{Ask, Route};
 use self::runs::{Head, Run};
 use crate::audit::Entry;
 use crate::files::{Doing, present};
 use crate::job::Work;
-use crate::parcel::{self, Dictation};
+use crate::parcel;
 use crate::progress::Progress;
 use crate::records::Import;
+use crate::spill::Sorter;
 use crate::values::now;
 use crate::{Batch, Call, Database};
 
@@ -77,9 +81,10 @@ pub fn ask(work: &mut Work, mut watch: impl FnMut(&Batch) -> Result<()>) -> Resu
                 findings: Findings::load(saved, &work.room())?,
             });
         }
-        let route = Route::open(work, session)?;
+        let mut route = Route::open(work, session)?;
         let description = accept(&route.version().manifest.description, &work.call)?;
         let asked = Asked::read(work, &description, &mut watch, &mut session.progress)?;
+        route.settle(work, session, asked.digest)?;
         let mut findings = match Protocol::named(&description.protocol)?.one_off() {
             Some(protocol) => one_off::ask(work, session, route, protocol, &description, &asked)?,
             None => ask_filter(work, session, route, &description, &asked)?,
@@ -115,64 +120,36 @@ fn ask_filter(
     let order = if copy.is_some() { order.shuffled(&work.room())? } else { order };
     let exchange = Exchange::new(description, blinds, &order, &work.cancel)?;
     let mut exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
+    let recorder =
+        if route.version().is_foreign() { foreign::RECORDER } else { lookup::recorder(with_records) };
     let ask = Ask { keys, input: asked.digest, aggregate: None };
     let (tags, version) = route.converse(work, session, ask, |link, progress| {
         if keys > 0 {
             exchange.meet(link, work.db.settings.timeout)?;
         }
-        exchange.finish(link, lookup::recorder(with_records), &work.room(), progress)
+        exchange.finish(link, recorder, &work.room(), progress)
     })?;
+    if version.is_foreign() {
+        let ranks = foreign::look_up(&version, &tags, &mut session.progress)?;
+        return Ok(Findings { ranks, records: Sorter::new(&work.room()).finish()? });
+    }
     let version = copy.map_or(version, |copy| copy.filter);
     lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)
 }
 
-/// The first half of a query by files: its messages, and what their blobs are to say.
-pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope)> {
-    audited(work, |work, session| {
-        let version = imports::open(&work.db, &session.remote)?;
-        let (description, blinds) = (accept(&version.manifest.description, &work.call)?, Secret::random()?);
-        let mut messages = Dictation::new(None, &work.room());
-        let ask = match description.parameters.reveal {
-            Reveal::Aggregate => aggregate::request(work, session, &version, &blinds, &mut messages)?,
-            _ => blind(work, session, &description, &blinds, &mut messages)?,
-        };
-        let (Description { dataset, epoch, .. }, query_id) = (description, session.entry.query_id.clone());
-        pending::keep(&work.db, &session.remote, &query_id, &blinds, &ask)?;
-        session.entry.keys = ask.keys;
-        let Ask { keys, aggregate, .. } = ask;
-        Ok((
-            messages,
-            Envelope { direction: Direction::Request, query_id, dataset, epoch, keys, aggregate, parts: 0 },
-        ))
-    })
-}
-
-fn blind(
-    work: &mut Work,
-    session: &mut Session,
-    description: &Description,
-    blinds: &Secret,
-    link: &mut Dictation,
-) -> Result<Ask> {
-    let Session { entry, progress, .. } = session;
-    if ["sum", "group_by"].iter().any(|option| work.call.text(option).is_some()) {
-        description.parameters.reveal.allows("aggregate", &description.dataset)?;
-    }
-    let asked = Asked::read(work, description, &mut |_| Ok(()), progress)?;
-    let keys = Padding::total(&work.call, asked.keys)?;
-    progress.stage("blinding", Some(keys));
-    let order = Order::Ranked(&asked.items, Padding::new(blinds, keys - asked.keys));
-    let mut exchange = Exchange::new(description, blinds, &order, &work.cancel)?;
-    while let sent @ 1.. = exchange.send(&mut entry.meter(link))? {
-        progress.advance(sent)?;
-    }
-    Ok(Ask { keys, input: asked.digest, aggregate: None })
-}
-
-pub fn import(work: &mut Work, partner: &str) -> Result<Description> {
+pub fn import(work: &mut Work, partner: &str) -> Result<(Description, Option<u64>)> {
     let (mut entry, signers) = (entry(work, partner, None)?, work.db.partner(partner)?.identities);
-    let imported = imports::import(work, partner, &signers);
-    entry.dataset = imported.as_ref().ok().map(|description| description.dataset.clone());
+    let imported = match work.call.text("dataset") {
+        Some(_) => crate::openmined::read_blob(work, "set-up")
+            .and_then(|blob| foreign::import(work, partner, work.call.name("dataset")?, &blob)),
+        None => {
+            let plain = work.call.text("kind").or(work.call.text("reveal")).is_none();
+            ensure!(plain, BadArgument, "kind and reveal go with dataset :=, for OpenMined's set-up");
+            imports::import(work, partner, &signers)
+                .map(|description| (description.clone(), Some(description.parameters.keys)))
+        }
+    };
+    entry.dataset = imported.as_ref().ok().map(|(description, _)| description.dataset.clone());
     entry.close(&work.db.settings.home, imported)
 }
 
@@ -202,7 +179,7 @@ impl Session {
     }
 }
 
-fn audited<T>(work: &mut Work, body: impl FnOnce(&mut Work, &mut Session) -> Result<T>) -> Result<T> {
+pub fn audited<T>(work: &mut Work, body: impl FnOnce(&mut Work, &mut Session) -> Result<T>) -> Result<T> {
     let (partner, dataset) = work.call.remote()?;
     let (remote, entry) = (format!("{partner}.{dataset}"), entry(work, &partner, Some(&dataset))?);
     let mut session = Session { progress: work.progress(&remote)?, partner, dataset, remote, entry };
@@ -219,7 +196,7 @@ fn entry(work: &Work, partner: &str, dataset: Option<&str>) -> Result<Entry> {
 }
 
 /// The description, if its terms are ones that this call can agree to.
-fn accept(description: &Description, call: &Call) -> Result<Description> {
+pub fn accept(description: &Description, call: &Call) -> Result<Description> {
     let Description { dataset, protocol, parameters, .. } = description;
     let (ours, theirs) =
         (Protocol::named(call.text("protocol").unwrap_or(Protocol::DEFAULT))?.name, printable(protocol, 40));

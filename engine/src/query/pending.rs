@@ -34,13 +34,29 @@ pub fn find(db: &Database, remote: &str, response: &Envelope) -> Result<(Secret,
             "the response answers no request that this database made of '{remote}' and still keeps"
         )
     };
-    let Request { secrets, keys, .. } = db.get(&key)?.ok_or_else(unknown)?;
-    let secrets = db.vault()?.open(&key, &secrets)?;
+    open(db, &key, db.get(&key)?.ok_or_else(unknown)?)
+}
+
+fn open(db: &Database, key: &str, Request { secrets, keys, .. }: Request) -> Result<(Secret, Ask)> {
+    let secrets = db.vault()?.open(key, &secrets)?;
     ensure!(secrets.len() == 64, Storage, "a pending request is damaged");
     Ok((
         Secret::from_bytes(&secrets[..32])?,
         Ask { keys, input: Digest(crate::spill::field(&secrets, 32)), aggregate: None },
     ))
+}
+
+/// The id and the blinds of the request that asked just this. OpenMined's response does not say which it answers.
+pub fn of_input(db: &Database, remote: &str, keys: u64, input: Digest) -> Result<Option<(String, Secret)>> {
+    for (key, request) in db.list::<Request>()? {
+        if let Some(id) = key.strip_prefix(&format!("{remote}.")).filter(|_| request.keys == keys)
+            && let (blinds, ask) = open(db, &key, request)?
+            && ask.input == input
+        {
+            return Ok(Some((id.to_owned(), blinds)));
+        }
+    }
+    Ok(None)
 }
 
 pub fn forget(db: &Database, remote: &str) -> Result<()> {

@@ -4,16 +4,16 @@ use psi_connectors::Link;
 use psi_core::aggregate::Plan;
 use psi_core::envelope::Direction;
 use psi_core::secret::Secret;
-use psi_core::{Digest, Result, ensure};
+use psi_core::{Digest, Result, ensure, error};
 
 use super::order::Padding;
 use super::remote::{Connection, Remote};
 use super::version::Version;
 use super::{Session, imports, pending};
-use crate::Call;
 use crate::job::Work;
 use crate::parcel::{Dictation, Parcel};
 use crate::progress::Progress;
+use crate::{Call, openmined};
 
 pub struct Route {
     /// All of the query's secrets come from this.
@@ -42,6 +42,11 @@ impl Route {
             let remote = Remote::open(Connection::open(work, partner)?, work, dataset, entry)?;
             return Ok(Self { blinds: Secret::random()?, way: Way::Online(remote) });
         }
+        if let Some(version) = imports::open(&work.db, remote).ok().filter(Version::is_foreign) {
+            let response = openmined::read_response(work, dataset)?;
+            let requested = Ask { keys: response.envelope.keys, input: Digest([0; 32]), aggregate: None };
+            return Ok(Self { blinds: Secret::random()?, way: Way::Files { version, response, requested } });
+        }
         let response = Parcel::read(work, &work.db.partner(partner)?.identities, Direction::Response)?;
         let ((blinds, requested), version) =
             (pending::find(&work.db, remote, &response.envelope)?, imports::open(&work.db, remote)?);
@@ -54,6 +59,25 @@ impl Route {
             "the response is for another version than the one imported since; make a new request"
         );
         Ok(Self { blinds, way: Way::Files { version, response, requested } })
+    }
+
+    /// Finds the request that a response in OpenMined's format answers, now that the source has been read.
+    pub fn settle(&mut self, work: &Work, session: &mut Session, input: Digest) -> Result<()> {
+        if let Way::Files { version, requested, .. } = &mut self.way
+            && version.is_foreign()
+        {
+            let (keys, advice) =
+                (requested.keys, "run it on the same rows as the request, or make a new request");
+            let found = pending::of_input(&work.db, &session.remote, keys, input)?;
+            (session.entry.query_id, self.blinds) = found.ok_or_else(|| {
+                error!(
+                    BadData,
+                    "the response has {keys} keys, and answers no request made of this source; {advice}"
+                )
+            })?;
+            requested.input = input;
+        }
+        Ok(())
     }
 
     pub fn version(&self) -> &Version {

@@ -31,6 +31,11 @@ impl Base {
 }
 
 impl Version {
+    /// Whether it is an OpenMined set-up, which is one blob under the version's digest.
+    pub fn is_foreign(&self) -> bool {
+        self.manifest.description.parameters.filter == psi_core::protocol::openmined::NAME
+    }
+
     pub fn part(&self, index: usize) -> Result<Bytes> {
         self.held(index)?
             .ok_or_else(|| error!(Stale, "the filter was deleted or replaced here during the query"))

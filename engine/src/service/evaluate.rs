@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use psi_connectors::Link;
 use psi_core::policy::Permit;
-use psi_core::protocol::{ELEMENT_BYTES, Publisher, Reveal, within};
+use psi_core::protocol::{Publisher, Reveal, within};
 use psi_core::{Cancel, Result, ensure};
 
 use crate::progress::Progress;
@@ -12,6 +12,7 @@ use crate::talk::Talk;
 
 pub struct Evaluation<'a> {
     pub publisher: Box<dyn Publisher>,
+    pub element_bytes: usize,
     pub cancel: &'a Cancel,
     pub permit: Permit,
     pub pool: Option<&'a rayon::ThreadPool>,
@@ -60,15 +61,16 @@ impl Evaluation<'_> {
         let (mut elements, mut sizes) = (Sorter::new(room), Spool::new(room));
         while self.permit.keys_left() > 0 {
             let answer = self.next(link)?;
-            answer.chunks(ELEMENT_BYTES).try_for_each(|element| elements.push(&[element]))?;
+            answer.chunks(self.element_bytes).try_for_each(|element| elements.push(&[element]))?;
             sizes.push(&[&answer.len().to_le_bytes()])?;
         }
         let elements = elements.finish()?;
 
         // Repeating each key a different number of times would label the answers.
-        let (mut cursor, mut last) = (elements.cursor(), None::<[u8; ELEMENT_BYTES]>);
-        while let Some(element) = cursor.next()?.map(|element| field(element, 0)) {
-            ensure!(last.replace(element) != Some(element), Malformed, "a counting query repeats an element");
+        let (mut cursor, mut last) = (elements.cursor(), Vec::new());
+        while let Some(element) = cursor.next()? {
+            ensure!(last != element, Malformed, "a counting query repeats an element");
+            element.clone_into(&mut last);
         }
 
         let (mut cursor, mut sizes, mut message) = (elements.cursor(), sizes.reader(), Vec::new());
@@ -76,7 +78,7 @@ impl Evaluation<'_> {
             if !message.is_empty() {
                 link.send(&std::mem::take(&mut message))?;
             }
-            for _ in 0..size / ELEMENT_BYTES {
+            for _ in 0..size / self.element_bytes {
                 message.extend_from_slice(cursor.next()?.unwrap_or_default());
             }
         }

@@ -143,9 +143,9 @@ impl<'a> Granted<'a> {
         if let Some(one_off) = protocol.one_off() {
             return self.answer_one_off(one_off, &secret, how, entry, link);
         }
-        let publisher = protocol
-            .tagged()?
-            .publisher(&secret, &Options::of(&description.parameters, &|| how.cancel.check()))?;
+        let tagged = protocol.tagged()?;
+        let publisher =
+            tagged.publisher(&secret, &Options::of(&description.parameters, &|| how.cancel.check()))?;
         // A free repeat must give the very same answer, so under other terms it is another request.
         let terms = format!("{:?} {:?}", self.terms.epsilon, self.terms.min_count);
         let receipt = how.receipt.map(|request| Digest::of_all(&[&request.0, terms.as_bytes()]));
@@ -154,7 +154,14 @@ impl<'a> Granted<'a> {
 
         let permit = self.charge(keys, receipt, entry)?;
         progress.stage("answering", Some(keys));
-        let evaluation = Evaluation { publisher, permit, cancel: how.cancel, pool: how.pool, progress };
+        let evaluation = Evaluation {
+            publisher,
+            element_bytes: tagged.element_bytes,
+            permit,
+            cancel: how.cancel,
+            pool: how.pool,
+            progress,
+        };
         let Some(tally) = tally else { return evaluation.run(&mut entry.meter(link), reveal, &how.room) };
         let mut learned = None;
         let last = tally.run(evaluation, &mut entry.meter(link), &how.room, &mut learned);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use psi_core::Cancel;
 pub use sorter::{Cursor, Sorted, Sorter};
-pub use spool::Spool;
+pub use spool::{Reader, Spool};
 
 use crate::Settings;
 

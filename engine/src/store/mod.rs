@@ -17,6 +17,7 @@ pub enum Table {
     Spending,
     Imports,
     Requests,
+    PairKeys,
 }
 
 impl Table {
@@ -29,6 +30,7 @@ impl Table {
             Table::Spending => "spending",
             Table::Imports => "imports",
             Table::Requests => "requests",
+            Table::PairKeys => "pair_keys",
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Prints the extension's install script, from the engine's catalog. Given an earlier release's, it prints the upgrade.
 
 use psi_engine::catalog::{Columns, FUNCTIONS, Function, Returns, SqlType};
+use psi_engine::pair::Operation;
 
 const PREAMBLE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
 \echo Use "CREATE EXTENSION pg_psi" to load this file. \quit
@@ -61,12 +62,24 @@ fn main() -> std::io::Result<()> {
     let Some(released) = std::env::args().nth(1).map(std::fs::read_to_string).transpose()? else {
         print!("{PREAMBLE}");
         FUNCTIONS.iter().for_each(|function| println!("\n{}", declaration(function)));
+        pair_scalars().for_each(|sql| println!("\n{sql}"));
         return Ok(());
     };
     print!("{UPGRADE}");
     FUNCTIONS.iter().filter_map(|function| upgrade(function, &released)).for_each(|sql| println!("\n{sql}"));
+    pair_scalars().filter(|sql| !released.contains(sql)).for_each(|sql| println!("\n{sql}"));
     println!("\nDROP FUNCTION psi_private.take_over;");
     Ok(())
+}
+
+fn pair_scalars() -> impl Iterator<Item = String> {
+    Operation::ALL.into_iter().map(Operation::name).map(|name| {
+        format!(
+            "CREATE FUNCTION psi.\"{name}\"(\"id\" pg_catalog.text, \"name\" pg_catalog.text)\nRETURNS pg_catalog.text\n\
+             AS 'MODULE_PATHNAME', 'psi_pair' LANGUAGE c STABLE STRICT PARALLEL UNSAFE COST 1000;\n\
+             REVOKE ALL ON FUNCTION psi.\"{name}\" FROM PUBLIC;"
+        )
+    })
 }
 
 fn upgrade(function: &Function, released: &str) -> Option<String> {

@@ -38,6 +38,13 @@ impl Ifma {
         unsafe { hash_and_multiply(domain, inputs, scalars, out) }
     }
 
+    pub fn map_and_multiply(self, uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {
+        let fill = |first: usize, bytes: &mut [[u8; 64]]| {
+            bytes.copy_from_slice(&uniform[first..first + bytes.len()])
+        };
+        lanes::map_and_multiply::<Vector>(fill, scalars, out)
+    }
+
     pub fn multiply(
         self,
         points: &[Element],

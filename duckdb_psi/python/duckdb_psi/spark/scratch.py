@@ -1,0 +1,94 @@
+"""A folder that the driver and the executors share. It never holds a secret."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.dataset
+import pyarrow.fs
+import pyarrow.parquet
+from pyspark.sql import DataFrame, SparkSession
+
+from duckdb_psi.spark.database import Blob
+
+# What every stage passes on: the number of a slice of the keys, and named bytes that belong to it.
+ROWS = "slice long, part string, blob binary"
+SCHEMA = pa.schema([("slice", pa.int64()), ("part", pa.string()), ("blob", pa.binary())])
+Row = tuple[int, str, bytes]
+
+# Blobs are large, so they are read a few at a time and written in many files.
+ROWS_AT_ONCE = 8
+FILE_BYTES = 64 << 20
+
+
+def table(rows: Iterable[Row]) -> pa.Table:
+    columns = list(zip(*rows, strict=True)) or [[], [], []]
+    return pa.table([list(column) for column in columns], schema=SCHEMA)
+
+
+def joined(rows: pa.Table, part: str) -> bytes:
+    named = zip(rows["part"].to_pylist(), rows["blob"].to_pylist(), strict=True)
+    return b"".join(blob for name, blob in named if name == part)
+
+
+class Scratch:
+    """A new folder under `parent`, which is a path or a URI. Leaving removes all but `result`."""
+
+    def __init__(self, spark: SparkSession, parent: str | os.PathLike[str]) -> None:
+        text = os.fspath(parent)
+        root = text if "://" in text else f"file://{os.path.abspath(text)}"
+        self.has_result = False
+        self.spark, self.uri = spark, f"{root.rstrip('/')}/psi-{uuid.uuid4().hex}"
+        self.files, self.path = pyarrow.fs.FileSystem.from_uri(self.uri.replace("s3a://", "s3://"))
+
+    def __enter__(self) -> "Scratch":
+        self.files.create_dir(f"{self.path}/work")
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        with suppress(OSError):
+            keep = not failure and self.has_result
+            self.files.delete_dir(f"{self.path}/work" if keep else self.path)
+
+    def save(self, name: str, frame: DataFrame) -> DataFrame:
+        """Spark commits a task's output once, however often the task runs."""
+        frame.write.parquet(f"{self.uri}/work/{name}", compression="none")
+        return self.load(name)
+
+    def save_result(self, frame: DataFrame) -> DataFrame:
+        frame.write.parquet(f"{self.uri}/result")
+        self.has_result = True
+        return self.spark.read.schema(frame.schema).parquet(f"{self.uri}/result")
+
+    def load(self, name: str) -> DataFrame:
+        return self.spark.read.schema(ROWS).parquet(f"{self.uri}/work/{name}")
+
+    def read(self, name: str, prefix: str = "") -> Iterator[Blob]:
+        """On the driver: the blobs whose part starts with `prefix`."""
+        rows = pyarrow.dataset.dataset(f"{self.path}/work/{name}", SCHEMA, filesystem=self.files)
+        wanted = pyarrow.compute.starts_with(pyarrow.dataset.field("part"), prefix)
+        for batch in rows.to_batches(filter=wanted, batch_size=ROWS_AT_ONCE, fragment_readahead=1):
+            yield from zip(batch["part"].to_pylist(), batch["blob"].to_pylist(), strict=True)
+
+    def write(self, name: str, rows: Iterable[Row]) -> DataFrame:
+        """From the driver."""
+        folder, held, size = f"{self.path}/work/{name}", [], 0
+        self.files.create_dir(folder)
+
+        def flush() -> None:
+            path = f"{folder}/{uuid.uuid4().hex}.parquet"
+            pyarrow.parquet.write_table(
+                table(held), path, filesystem=self.files, compression="none"
+            )
+            held.clear()
+
+        for row in rows:
+            held.append(row)
+            if (size := size + len(row[2])) >= FILE_BYTES:
+                flush()
+                size = 0
+        flush()
+        return self.load(name)

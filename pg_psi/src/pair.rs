@@ -1,0 +1,36 @@
+//! `psi.pair_encrypt(id, name)` and its like, row by row.
+
+use psi_engine::pair::{Cipher, Operation};
+use psi_engine::{Database, Result, error};
+
+use crate::settings;
+use crate::store::Tables;
+
+/// What one place in a statement keeps between its rows.
+pub struct State {
+    operation: Option<Operation>,
+    cipher: Option<Cipher>,
+}
+
+impl State {
+    pub fn new(function: &str) -> Self {
+        Self {
+            operation: Operation::ALL.into_iter().find(|operation| operation.name() == function),
+            cipher: None,
+        }
+    }
+
+    pub fn apply(&mut self, arguments: &[Option<String>]) -> Result<String> {
+        let (Some(operation), [Some(id), Some(name)]) = (self.operation, arguments) else {
+            return Err(error!(Internal, "a PAIR function is not declared as it should be"));
+        };
+        let cipher = match self.cipher.take().filter(|cipher| cipher.name == *name) {
+            Some(cipher) => cipher,
+            None => Cipher::open(
+                &Database { store: std::sync::Arc::new(Tables::InCall), settings: settings::current() },
+                name,
+            )?,
+        };
+        Ok(self.cipher.insert(cipher).apply(operation, &[id.as_bytes()])?.concat())
+    }
+}
