@@ -1,0 +1,420 @@
+"""A querier written from docs/protocol.md, which shares no code with the extension.
+
+It speaks the default protocol, `oprf`, with the `golomb` filter and keys of the kind `email`.
+It needs pyarrow, rbcl (libsodium) and the `openssl` command.
+
+    me = Identity(Path("identity"))  # the publisher gives `me.name` to psi.add_partner
+    with Querier(me, "grpc+tls://bigco.example:7433", "sha256:...") as bigco:
+        print(bigco.join("customers", ["ann@example.com"]))
+"""
+
+import asyncio
+import ctypes
+import json
+import ssl
+import struct
+import subprocess
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from hashlib import sha256, sha512
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+import rbcl
+from pyarrow import flight
+
+Json = dict[str, Any]
+
+BATCH_KEYS = 16_384
+FRAME = pa.schema([pa.field("payload", pa.binary(), nullable=False)])
+HASH_TO_GROUP = b"HashToGroup-OPRFV1-\x00-ristretto255-SHA512"
+
+
+class Untrusted(Exception):
+    """The other side is not who was pinned, or does not keep to the protocol."""
+
+
+class Refused(Exception):
+    """The publisher failed a call, with this `psi-code`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(f"{code}: {message}")
+        self.code = code
+
+
+def ensure(condition: object, problem: str) -> None:
+    if not condition:
+        raise Untrusted(problem)
+
+
+# Identities and signatures
+
+
+def openssl(*args: str | Path, stdin: bytes = b"") -> bytes:
+    return subprocess.run(["openssl", *args], input=stdin, capture_output=True, check=True).stdout
+
+
+def identity_of(certificate: bytes) -> str:
+    """Of a certificate in DER."""
+    key = openssl("x509", "-inform", "DER", "-pubkey", "-noout", stdin=certificate)
+    return "sha256:" + sha256(openssl("pkey", "-pubin", "-outform", "DER", stdin=key)).hexdigest()
+
+
+class Identity:
+    """A P-256 key and its self-signed certificate, made in `folder` if they are not there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.key, self.certificate = folder / "key.pem", folder / "certificate.pem"
+        if not self.key.exists():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+            files = ["-keyout", str(self.key), "-out", str(self.certificate)]
+            openssl("req", "-x509", "-subj", "/CN=psi", *new_key, *files)
+        self.name = identity_of(ssl.PEM_cert_to_DER_cert(self.certificate.read_text()))
+
+
+def verified(signed: bytes, signer: str) -> bytes:
+    """The blob without its signature."""
+    blob, spki, r, s = signed[:-155], signed[-155:-64], signed[-64:-32], signed[-32:]
+    ensure("sha256:" + sha256(spki).hexdigest() == signer, "someone else signed the blob")
+    der = b""
+    for number in int.from_bytes(r, "big"), int.from_bytes(s, "big"):
+        size = number.bit_length() // 8 + 1
+        der += bytes([2, size]) + number.to_bytes(size, "big")
+    with tempfile.TemporaryDirectory() as folder:
+        key, signature = Path(folder, "key"), Path(folder, "signature")
+        key.write_bytes(spki)
+        signature.write_bytes(bytes([0x30, len(der)]) + der)
+        check = ["-keyform", "DER", "-verify", str(key), "-signature", str(signature)]
+        try:
+            openssl("dgst", "-sha256", *check, stdin=b"psi/1/signed-blob" + sha256(blob).digest())
+        except subprocess.CalledProcessError:
+            raise Untrusted("the blob's signature does not match") from None
+    return blob
+
+
+# From a key to a fingerprint
+
+
+def item_of(email: str) -> bytes | None:
+    """None if the address is invalid."""
+    canonical = email.strip().lower()
+    sides = canonical.split("@")
+    valid = len(sides) == 2 and all(sides) and not any(map(str.isspace, canonical))
+    return sha256(canonical.encode()).digest() if valid else None
+
+
+def hash_to_group(item: bytes) -> bytes:
+    """RFC 9380's expand_message_xmd, for 64 bytes, and ristretto255's map."""
+    label = HASH_TO_GROUP + bytes([len(HASH_TO_GROUP)])
+    first = sha512(bytes(128) + item + b"\x00\x40\x00" + label).digest()
+    return bytes(rbcl.crypto_core_ristretto255_from_hash(sha512(first + b"\x01" + label).digest()))
+
+
+def times(scalar: bytes, element: bytes) -> bytes:
+    valid = any(element) and rbcl.crypto_core_ristretto255_is_valid_point(element)
+    # Some releases of libsodium ignore the top bit, which a canonical encoding never sets.
+    ensure(valid and element[31] < 128, "an element is the identity, or not canonical")
+    return bytes(rbcl.crypto_scalarmult_ristretto255(scalar, element))
+
+
+def finalize(item: bytes, element: bytes) -> bytes:
+    return sha512(b"\x00\x20" + item + b"\x00\x20" + element + b"Finalize").digest()
+
+
+def fingerprint_of(tag: bytes) -> bytes:
+    return sha256(b"psi/1/fingerprint" + tag).digest()[:16]
+
+
+# Blobs
+
+
+def read_blob(blob: bytes, part: str, dataset: str) -> tuple[dict[str, str], list[Json]]:
+    """Its metadata and its rows."""
+    table = pa.ipc.open_stream(blob).read_all()
+    metadata = {name.decode(): value.decode() for name, value in table.schema.metadata.items()}
+    ensure(metadata["format_version"] == "1", "the blob has an unknown format")
+    ensure((metadata["part"], metadata["dataset"]) == (part, dataset), "it sent another blob")
+    return metadata, table.to_pylist()
+
+
+@dataclass
+class Version:
+    """One version of a dataset, checked against its signed manifest."""
+
+    dataset: str
+    manifest: str
+    parameters: Json
+    payloads: dict[str, bytes]
+
+    def part(self, family: str, part_bits: int, fingerprint: bytes) -> bytes:
+        number = int.from_bytes(fingerprint, "big") >> (128 - part_bits)
+        return self.payloads[f"{family}-{number:05}"]
+
+    def holds(self, tag: bytes) -> bool:
+        """Whether the `golomb` filter has the tag."""
+        layout, fingerprint = self.parameters["layout"], fingerprint_of(tag)
+        part_bits, slots, bits = layout["part_bits"], layout["slots"], layout["bits"]
+        payload = self.part("filter", part_bits, fingerprint)
+        x = (int.from_bytes(fingerprint, "big") >> (16 - part_bits)) % 2**112
+        block, wanted = divmod((x * slots) >> (112 - bits), 2**bits)
+
+        k, first_code = payload[0], 1 + 4 * slots
+        start = struct.unpack_from("<I", payload, 1 + 4 * (block - 1))[0] if block else 0
+        end = struct.unpack_from("<I", payload, 1 + 4 * block)[0]
+        covering = payload[first_code + start // 8 : first_code + (end + 7) // 8]
+        codes = (int.from_bytes(covering, "little") >> (start % 8)) % 2 ** (end - start)
+        position = 0
+        while codes:
+            zeros = (codes & -codes).bit_length() - 1
+            codes >>= zeros + 1
+            position += (zeros << k) + codes % 2**k
+            codes >>= k
+            if position >= wanted:
+                return bool(position == wanted)
+        return False
+
+    def record(self, tag: bytes) -> list[Json] | None:
+        """The rows shared for the tag, or None if its record is missing or unreadable."""
+        records, fingerprint = self.parameters["records"], fingerprint_of(tag)
+        payload, width = self.part("records", records["part_bits"], fingerprint), records["width"]
+        size = 16 + 24 + width + 16
+        low, high = 0, len(payload) // size
+        while low < high:
+            middle = (low + high) // 2
+            before = payload[middle * size : middle * size + 16] < fingerprint
+            low, high = (middle + 1, high) if before else (low, middle)
+        entry = payload[low * size : (low + 1) * size]
+        if len(entry) != size or entry[:16] != fingerprint:
+            return None
+        key, nonce, sealed = sha256(b"psi/1/record-key" + tag).digest(), entry[16:40], entry[40:]
+        plain, length = ctypes.create_string_buffer(width), ctypes.c_ulonglong
+        # rbcl bundles all of libsodium, but wraps only ristretto255.
+        if rbcl._sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(
+            plain, None, None, sealed, length(len(sealed)), fingerprint, length(16), nonce, key
+        ):
+            return None
+        names, lines = self.parameters["share"], plain.raw.rstrip(b"\0").splitlines()
+        return [dict(zip(names, json.loads(line), strict=True)) for line in lines]
+
+
+# The wire
+
+
+class Tunnel:
+    """Carries plain gRPC from a private Unix socket to the pinned publisher, over TLS.
+
+    pyarrow cannot both show a client certificate and accept a server by its key alone.
+    """
+
+    def __init__(self, me: Identity, url: str, pinned: str, socket: Path) -> None:
+        self.address, self.pinned = urlsplit(url), pinned
+        self.failure: Exception | None = None
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.tls.minimum_version = ssl.TLSVersion.TLSv1_3
+        # The handshake still proves that the server holds the key, which `relay` then checks.
+        self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
+        self.tls.load_cert_chain(me.certificate, me.key)
+        self.tls.set_alpn_protocols(["h2"])
+        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
+
+        async def serve() -> None:
+            try:
+                server = await asyncio.start_unix_server(self.relay, socket)
+            except OSError as error:
+                return started.set_exception(error)
+            started.set_result((asyncio.get_running_loop(), stop := asyncio.Event()))
+            await stop.wait()
+            server.close()
+
+        self.thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
+        self.thread.start()
+        self.loop, self.stop = started.result()
+
+    async def relay(self, from_us: asyncio.StreamReader, to_us: asyncio.StreamWriter) -> None:
+        async def copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+            with suppress(OSError):
+                while data := await source.read(1 << 16):
+                    sink.write(data)
+                    await sink.drain()
+            sink.close()
+
+        with ExitStack() as stack, suppress(asyncio.CancelledError):
+            stack.callback(to_us.close)
+            try:
+                host, port = self.address.hostname, self.address.port
+                from_them, to_them = await asyncio.open_connection(host, port, ssl=self.tls)
+                stack.callback(to_them.transport.abort)
+                shown = identity_of(to_them.get_extra_info("ssl_object").getpeercert(True))
+                ensure(shown == self.pinned, f"the server is {shown}, not the pinned identity")
+                self.failure = None
+                await asyncio.gather(copy(from_us, to_them), copy(from_them, to_us))
+            except (OSError, Untrusted) as error:
+                self.failure = error
+
+    def close(self) -> None:
+        self.loop.call_soon_threadsafe(self.stop.set)
+        self.thread.join()
+
+
+class LastCode(flight.ClientMiddlewareFactory):
+    """Keeps the latest call's `psi-code`. pyarrow shows trailers only to middleware."""
+
+    code: str | None = None
+
+    def start_call(self, info: flight.CallInfo) -> flight.ClientMiddleware:
+        self.code, factory = None, self
+
+        class Reader(flight.ClientMiddleware):
+            def received_headers(self, headers: dict[str, list[str]]) -> None:
+                for value in headers.get("psi-code", []):
+                    factory.code = json.loads(value)
+
+        return Reader()
+
+
+def control(**fields: object) -> bytes:
+    return json.dumps({"format_version": 1, **fields}).encode()
+
+
+def payloads_of(reader: flight.MetadataRecordBatchReader) -> Iterator[bytes]:
+    for chunk in reader:
+        [payload] = chunk.data["payload"].to_pylist()
+        yield payload
+
+
+class Querier(ExitStack):
+    """A connection to one publisher, for one call at a time. Use it in a `with`."""
+
+    def __init__(self, me: Identity, url: str, publisher: str) -> None:
+        super().__init__()
+        self.publisher, self.last = publisher, LastCode()
+        socket = Path(self.enter_context(tempfile.TemporaryDirectory()), "socket")
+        self.tunnel = Tunnel(me, url, publisher, socket)
+        self.callback(self.tunnel.close)
+        self.client = flight.FlightClient(
+            f"grpc+unix://{socket}",
+            middleware=[self.last],
+            generic_options=[("grpc.default_authority", "psi")],
+        )
+        self.callback(self.client.close)
+
+    def offers(self, criteria: bytes = b"") -> list[Json]:
+        with self.failures():
+            offers = [json.loads(info.app_metadata) for info in self.client.list_flights(criteria)]
+        ensure(all(offer["format_version"] == 1 for offer in offers), "an unknown format")
+        return offers
+
+    def join(self, dataset: str, emails: Iterable[str]) -> set[str]:
+        """Those of `emails` that the dataset has."""
+        version, tags = self.tags("join", dataset, emails)
+        return {email for email, tag in tags.items() if version.holds(tag)}
+
+    def match(self, dataset: str, emails: Iterable[str]) -> dict[str, list[Json]]:
+        """The same, each with the rows that the publisher shares."""
+        version, tags = self.tags("match", dataset, emails)
+        shares = version.parameters["share"]
+        held = {email: tag for email, tag in tags.items() if version.holds(tag)}
+        found = {email: version.record(tag) if shares else [] for email, tag in held.items()}
+        return {email: rows for email, rows in found.items() if rows is not None}
+
+    def count(self, dataset: str, emails: Iterable[str]) -> int:
+        """How many distinct keys match, in a dataset with `reveal = count`."""
+        query_id = uuid.uuid4().hex
+        version = self.download(query_id, "count", dataset, reveal="count")
+        items = {item for item in map(item_of, emails) if item}
+        blind = rbcl.crypto_core_ristretto255_scalar_random()
+        unblind = rbcl.crypto_core_ristretto255_scalar_invert(blind)
+        blinded = [times(blind, hash_to_group(item)) for item in items]
+        answers = self.evaluate(query_id, "count", version, blinded)
+        return sum(version.holds(times(unblind, answer) + bytes(32)) for answer in answers)
+
+    def tags(
+        self, operation: str, dataset: str, emails: Iterable[str]
+    ) -> tuple[Version, dict[str, bytes]]:
+        query_id = uuid.uuid4().hex
+        version = self.download(query_id, operation, dataset, reveal="matches")
+        items = {email: item for email in emails if (item := item_of(email))}
+        blinds = {item: rbcl.crypto_core_ristretto255_scalar_random() for item in items.values()}
+        blinded = [times(blind, hash_to_group(item)) for item, blind in blinds.items()]
+        answers, tags = self.evaluate(query_id, operation, version, blinded), {}
+        for (item, blind), answer in zip(blinds.items(), answers, strict=True):
+            unblind = rbcl.crypto_core_ristretto255_scalar_invert(blind)
+            tags[item] = finalize(item, times(unblind, answer))
+        return version, {email: tags[item] for email, item in items.items()}
+
+    def download(self, query_id: str, operation: str, dataset: str, reveal: str) -> Version:
+        [offer] = self.offers(control(query_id=query_id, operation=operation, dataset=dataset))
+        digest = offer["manifest"]
+
+        def get(parts: list[str]) -> list[bytes]:
+            ticket = control(query_id=query_id, dataset=dataset, manifest=digest, parts=parts)
+            blobs, chunks = [], []
+            with self.failures():
+                for chunk in payloads_of(self.client.do_get(flight.Ticket(ticket))):
+                    chunks.append(chunk)
+                    if not chunk:
+                        blobs.append(b"".join(chunks))
+                        chunks.clear()
+            ensure(len(blobs) == len(parts), "it sent too few or too many blobs")
+            return blobs
+
+        manifest = verified(get(["manifest"])[0], self.publisher)
+        ensure(sha256(manifest).hexdigest() == digest, "the manifest is not the one offered")
+        metadata, rows = read_blob(manifest, "manifest", dataset)
+        parameters = json.loads(metadata["parameters"])
+        spoken = {"protocol": "oprf", "kind": "email", "rules": {"email": "1"}}
+        spoken |= {"filter": "golomb", "reveal": reveal, "public_key": None}
+        for name, value in spoken.items():
+            if (found := (metadata | parameters).get(name)) != value:
+                raise NotImplementedError(f"the dataset's {name} is {found!r}, not {value!r}")
+
+        rows = [row for row in rows if operation == "match" or row["part"].startswith("filter-")]
+        payloads = {}
+        for row, blob in zip(rows, get([row["part"] for row in rows]), strict=True):
+            intact = (len(blob), sha256(blob).digest()) == (row["bytes"], row["sha256"])
+            ensure(intact, f"{row['part']} is not as the manifest says")
+            payload = payloads[row["part"]] = read_blob(blob, row["part"], dataset)[1][0]["payload"]
+            ensure(sha256(payload).digest() == row["payload_sha256"], "a payload is altered")
+        return Version(dataset, digest, parameters, payloads)
+
+    def evaluate(
+        self, query_id: str, operation: str, version: Version, blinded: list[bytes]
+    ) -> list[bytes]:
+        """Has the elements multiplied by the dataset's key. This is what is charged."""
+        pin = {"dataset": version.dataset, "manifest": version.manifest}
+        command = control(query_id=query_id, operation=operation, keys=len(blinded), **pin)
+        starts = range(0, len(blinded), BATCH_KEYS)
+        requests = [b"".join(blinded[start : start + BATCH_KEYS]) for start in starts]
+        with self.failures():
+            writer, reader = self.client.do_exchange(flight.FlightDescriptor.for_command(command))
+            with writer:
+                received, answers = payloads_of(reader), []
+                ensure(next(received, None) == b"", "the query was not accepted")
+                if requests:
+                    writer.begin(FRAME)
+                for request in requests:
+                    writer.write_batch(pa.record_batch([[request]], schema=FRAME))
+                    if version.parameters["reveal"] == "matches":
+                        answers.append(next(received, b""))
+                answers.extend(received)
+        ensure([*map(len, answers)] == [*map(len, requests)], "the answers have the wrong sizes")
+        return [answer[at : at + 32] for answer in answers for at in range(0, len(answer), 32)]
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (flight.FlightError, pa.ArrowException) as error:
+            if self.last.code:
+                raise Refused(self.last.code, str(error)) from None
+            if self.tunnel.failure:
+                raise self.tunnel.failure from None
+            raise
