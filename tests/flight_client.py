@@ -8,18 +8,15 @@ It needs pyarrow, rbcl (libsodium) and the `openssl` command.
         print(bigco.join("customers", ["ann@example.com"]))
 """
 
-import asyncio
 import ctypes
 import json
 import ssl
 import struct
 import subprocess
 import tempfile
-import threading
 import uuid
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from hashlib import sha256, sha512
 from pathlib import Path
@@ -208,60 +205,13 @@ class Version:
 # The wire
 
 
-class Tunnel:
-    """Carries plain gRPC from a private Unix socket to the pinned publisher, over TLS.
-
-    pyarrow cannot both show a client certificate and accept a server by its key alone.
-    """
-
-    def __init__(self, me: Identity, url: str, pinned: str, socket: Path) -> None:
-        self.address, self.pinned = urlsplit(url), pinned
-        self.failure: Exception | None = None
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self.tls.minimum_version = ssl.TLSVersion.TLSv1_3
-        # The handshake still proves that the server holds the key, which `relay` then checks.
-        self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
-        self.tls.load_cert_chain(me.certificate, me.key)
-        self.tls.set_alpn_protocols(["h2"])
-        started: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
-
-        async def serve() -> None:
-            try:
-                server = await asyncio.start_unix_server(self.relay, socket)
-            except OSError as error:
-                return started.set_exception(error)
-            started.set_result((asyncio.get_running_loop(), stop := asyncio.Event()))
-            await stop.wait()
-            server.close()
-
-        self.thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
-        self.thread.start()
-        self.loop, self.stop = started.result()
-
-    async def relay(self, from_us: asyncio.StreamReader, to_us: asyncio.StreamWriter) -> None:
-        async def copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
-            with suppress(OSError):
-                while data := await source.read(1 << 16):
-                    sink.write(data)
-                    await sink.drain()
-            sink.close()
-
-        with ExitStack() as stack, suppress(asyncio.CancelledError):
-            stack.callback(to_us.close)
-            try:
-                host, port = self.address.hostname, self.address.port
-                from_them, to_them = await asyncio.open_connection(host, port, ssl=self.tls)
-                stack.callback(to_them.transport.abort)
-                shown = identity_of(to_them.get_extra_info("ssl_object").getpeercert(True))
-                ensure(shown == self.pinned, f"the server is {shown}, not the pinned identity")
-                self.failure = None
-                await asyncio.gather(copy(from_us, to_them), copy(from_them, to_us))
-            except (OSError, Untrusted) as error:
-                self.failure = error
-
-    def close(self) -> None:
-        self.loop.call_soon_threadsafe(self.stop.set)
-        self.thread.join()
+def certificate_of(url: str, pinned: str) -> bytes:
+    """The server's certificate in PEM, if it is of the pinned key. Shows the server nothing."""
+    address = urlsplit(url)
+    certificate = ssl.get_server_certificate((address.hostname or "", address.port or 7433))
+    shown = identity_of(ssl.PEM_cert_to_DER_cert(certificate))
+    ensure(shown == pinned, f"the server is {shown}, not the pinned identity")
+    return certificate.encode()
 
 
 class LastCode(flight.ClientMiddlewareFactory):
@@ -296,13 +246,13 @@ class Querier(ExitStack):
     def __init__(self, me: Identity, url: str, publisher: str) -> None:
         super().__init__()
         self.publisher, self.last = publisher, LastCode()
-        socket = Path(self.enter_context(tempfile.TemporaryDirectory()), "socket")
-        self.tunnel = Tunnel(me, url, publisher, socket)
-        self.callback(self.tunnel.close)
         self.client = flight.FlightClient(
-            f"grpc+unix://{socket}",
+            url,
+            tls_root_certs=certificate_of(url, publisher),
+            override_hostname="psi",
+            cert_chain=me.certificate.read_text(),
+            private_key=me.key.read_text(),
             middleware=[self.last],
-            generic_options=[("grpc.default_authority", "psi")],
         )
         self.callback(self.client.close)
 
@@ -415,6 +365,4 @@ class Querier(ExitStack):
         except (flight.FlightError, pa.ArrowException) as error:
             if self.last.code:
                 raise Refused(self.last.code, str(error)) from None
-            if self.tunnel.failure:
-                raise self.tunnel.failure from None
             raise

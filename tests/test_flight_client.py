@@ -101,11 +101,8 @@ def test_refusals_have_a_code_and_cost_nothing(bigco, tmp_path):
 
 def test_a_server_that_is_not_the_pinned_one_is_refused(bigco):
     bigco.publish()
-    with (
-        bigco.connect(pinned=bigco.client.name) as querier,
-        pytest.raises(Untrusted, match=f"the server is {bigco.party.identity}"),
-    ):
-        querier.join("customers", ["user1@example.com"])
+    with pytest.raises(Untrusted, match=f"the server is {bigco.party.identity}"):
+        bigco.connect(pinned=bigco.client.name)
     assert bigco.spent() == (0, 0)
 
 

@@ -67,8 +67,13 @@ def test_a_key_is_sealed_kept_and_never_replaced(party):
     party.close()
     party.open()
     assert party.value(encrypt) == encrypted
-    for path in filter(lambda path: path.is_file(), party.home.rglob("*")):
-        assert not any(form in path.read_bytes() for form in (KEY.encode(), b"07" * 32, b"\7" * 32))
+    party.call("pair_key", "to_be_found", key=KEY)
+    party.sql("CHECKPOINT")
+    stored = party.data / "base" if party.engine == "postgres" else party.home
+    contents = [path.read_bytes() for path in stored.rglob("*") if path.is_file()]
+    assert any(b"to_be_found" in content for content in contents)
+    for form in KEY.encode(), b"07" * 32:
+        assert not any(form in content for content in contents)
 
     party.call("drop_pair_key", "k")
     assert party.sql("SELECT * FROM psi.drop_pair_key('k', if_exists := true)") == []

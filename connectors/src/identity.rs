@@ -3,6 +3,8 @@
 use std::fmt;
 
 use bytes::Bytes;
+use p256::ecdsa::signature::Signer;
+use p256::pkcs8::DecodePrivateKey;
 use psi_core::error::printable;
 use psi_core::{Digest, Error, Result, ensure, error};
 use rcgen::PublicKeyData;
@@ -63,13 +65,14 @@ impl Keypair {
         Self::from_pkcs8(Zeroizing::new(key.serialize_der()))
     }
 
-    /// Only the key is pinned, so its certificate is made anew each time and never stored.
+    /// Only the key is pinned, so its certificate is not stored. It comes out the same each time.
     pub fn from_pkcs8(pkcs8: Zeroizing<Vec<u8>>) -> Result<Self> {
         let der = PrivatePkcs8KeyDer::from(&pkcs8[..]);
         let key = rcgen::KeyPair::from_pkcs8_der_and_sign_algo(&der, &rcgen::PKCS_ECDSA_P256_SHA256);
         let key = Zeroizing::new(key.map_err(unusable)?);
         let parameters = rcgen::CertificateParams::new(["psi".to_owned()]).map_err(unusable)?;
-        let certificate = parameters.self_signed(&*key).map_err(unusable)?.into();
+        let signer = p256::ecdsa::SigningKey::from_pkcs8_der(&pkcs8).map_err(unusable)?;
+        let certificate = parameters.self_signed(&Repeatable { key: &key, signer }).map_err(unusable)?.into();
         Ok(Self { spki: key.subject_public_key_info(), certificate, pkcs8 })
     }
 
@@ -93,6 +96,30 @@ impl Keypair {
 
     pub(crate) fn for_tls(&self) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
         (vec![self.certificate.clone()], PrivatePkcs8KeyDer::from(self.pkcs8.to_vec()).into())
+    }
+}
+
+/// Signs by RFC 6979, without chance. Most gRPC clients can pin a certificate's bytes, but not a key.
+struct Repeatable<'a> {
+    key: &'a rcgen::KeyPair,
+    signer: p256::ecdsa::SigningKey,
+}
+
+impl PublicKeyData for Repeatable<'_> {
+    fn der_bytes(&self) -> &[u8] {
+        self.key.der_bytes()
+    }
+
+    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
+        self.key.algorithm()
+    }
+}
+
+impl rcgen::SigningKey for Repeatable<'_> {
+    fn sign(&self, message: &[u8]) -> std::result::Result<Vec<u8>, rcgen::Error> {
+        let signature: p256::ecdsa::DerSignature =
+            self.signer.try_sign(message).map_err(|_| rcgen::Error::RemoteKeyError)?;
+        Ok(signature.as_bytes().to_vec())
     }
 }
 
@@ -126,6 +153,12 @@ mod tests {
     use psi_core::Code;
 
     use super::*;
+
+    #[test]
+    fn a_key_always_has_the_same_certificate() {
+        let first = Keypair::generate().unwrap();
+        assert_eq!(Keypair::from_pkcs8(first.pkcs8.clone()).unwrap().certificate, first.certificate);
+    }
 
     #[test]
     fn only_an_untouched_blob_from_the_right_signer_verifies() {

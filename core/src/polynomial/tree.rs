@@ -30,14 +30,14 @@ pub struct Tree<F: Field> {
     pub subspaces: Subspaces<F>,
     points: Elements<F>,
     /// `None` for a leaf, and for a node that was not kept.
-    root: Option<Box<Node<F>>>,
+    root: Kept<F>,
 }
 
 /// The first half has a power of two of the node's points.
 struct Node<F: Field> {
     /// The product of (z - a) over each half's points a, at each z of the node's domain.
     products: [Elements<F>; 2],
-    halves: [Option<Box<Node<F>>>; 2],
+    halves: [Kept<F>; 2],
 }
 
 impl<F: Field> Tree<F> {
@@ -72,14 +72,11 @@ struct Walk<'a, F> {
     tick: Tick<'a>,
 }
 
+type Kept<F> = Option<Box<Node<F>>>;
+
 impl<F: Field> Walk<'_, F> {
     /// The points' node with `levels` levels kept, and their product at the first `size` elements.
-    fn product(
-        &self,
-        points: &[F],
-        size: usize,
-        levels: usize,
-    ) -> Result<(Option<Box<Node<F>>>, Elements<F>)> {
+    fn product(&self, points: &[F], size: usize, levels: usize) -> Result<(Kept<F>, Elements<F>)> {
         let (node, product) = if points.len() <= LEAF {
             (None, Zeroizing::new(leaf_products(points)[points.len()].to_vec()))
         } else {
@@ -180,8 +177,9 @@ fn leaf_products<F: Field>(points: &[F]) -> [[F; LEAF]; LEAF + 1] {
     vectorized!(F::Words, {
         let mut products = [[F::small(1); LEAF]; LEAF + 1];
         for (i, point) in points.iter().enumerate() {
-            for z in 0..LEAF {
-                products[i + 1][z] = products[i][z].times(*point ^ F::small(z as u64));
+            products[i + 1] = products[i];
+            for (z, product) in products[i + 1].iter_mut().enumerate() {
+                *product = product.times(*point ^ F::small(z as u64));
             }
         }
         products

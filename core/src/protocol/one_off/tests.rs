@@ -70,11 +70,17 @@ fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<O
             side(first, Side::Publisher, &sent[1], &mut |run| {
                 let (mut permit, mut next) =
                     (Permit::for_tests(sizes.querier), |count| Ok(members.by_ref().take(count).collect()));
-                answer(protocol, run, &mut permit, &mut next, &mut |tags| Ok(theirs.extend_from_slice(tags)))
+                answer(protocol, run, &mut permit, &mut next, &mut |tags| {
+                    theirs.extend_from_slice(tags);
+                    Ok(())
+                })
             })
         });
         let querier = side(second, Side::Querier, &sent[0], &mut |run| {
-            protocol.ask(run, asked.to_vec(), &mut |position, tag| Ok(ours.push((position, *tag))))
+            protocol.ask(run, asked.to_vec(), &mut |position, tag| {
+                ours.push((position, *tag));
+                Ok(())
+            })
         });
         [querier, publisher.join().unwrap()]
     });

@@ -42,7 +42,7 @@ impl Publisher for PrivateKey {
     }
 
     fn mask(&self, items: &[Item]) -> Result<Vec<Tag>> {
-        items.iter().map(|item| Ok(tag(item, &*Zeroizing::new(self.sign(&encode(item))?)))).collect()
+        items.iter().map(|item| Ok(tag(item, &Zeroizing::new(self.sign(&encode(item))?)))).collect()
     }
 
     fn evaluate(&mut self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {

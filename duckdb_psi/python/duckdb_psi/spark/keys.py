@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import Broadcast
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark_types
 
@@ -52,11 +52,16 @@ class Source:
         self, frame: DataFrame, kind: str, keys: dict[str, Any], rules: object = None
     ) -> None:
         plan, _ = step("columns", kind=kind, keys=keys, rules=rules)
-        self.frame, self.rules, self.alternatives = frame, plan["rules"], plan["alternatives"]
-        self.reader = reader = Reader(
-            kind, keys, [resolve(frame, name) for name in plan["columns"]]
+        self.names, self.rules, self.alternatives = (
+            frame.columns,
+            plan["rules"],
+            plan["alternatives"],
         )
-        self.narrow = frame.select(*map(column, set(reader.columns)))
+        # Spark's Arrow functions misread a name with a dot, and one that two columns have.
+        self.frame = frame.toDF(*(f"c{at}" for at in range(len(self.names))))
+        positions = [resolve(self.names, name) for name in plan["columns"]]
+        self.reader = reader = Reader(kind, keys, [f"c{at}" for at in positions])
+        self.narrow = self.frame.select(*sorted(set(reader.columns)))
 
         def count(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             totals = [
@@ -70,14 +75,13 @@ class Source:
         ]
         totals = [sum(each) for each in zip(*filter(None, tasks), strict=True)] or [0, 0]
         self.rows, self.skipped = totals[:2]
-        for name, given, invalid in zip(reader.columns, totals[2::2], totals[3::2], strict=False):
+        for name, given, invalid in zip(plan["columns"], totals[2::2], totals[3::2], strict=False):
             if invalid > keys["max_invalid"] * given:
                 problem = (
                     f'{invalid} of the {given} non-empty values in column "{name}" are invalid'
                 )
-                raise Error(
-                    f"psi: {problem} for kind '{kind}'; check the column, or raise max_invalid [cause: call]"
-                )
+                advice = "check the column, or raise max_invalid"
+                raise Error(f"psi: {problem} for kind '{kind}'; {advice} [cause: call]")
 
         self.most_keys = (self.rows - self.skipped) * self.alternatives
         busy = min(
@@ -122,7 +126,7 @@ class Source:
                 "left",
             )
         held = sql.coalesce(*(f"{name}_held" for name in names))
-        return rows.where(held.isNotNull()).select(*map(column, self.frame.columns))
+        return rows.where(held.isNotNull()).select(*self.frame.columns).toDF(*self.names)
 
 
 def each_slice(
@@ -147,17 +151,12 @@ def new_secret(frame: DataFrame) -> Iterator["Broadcast[bytes]"]:
         secret.destroy(blocking=False)
 
 
-def resolve(frame: DataFrame, name: str) -> str:
-    found = [each for each in frame.columns if each == name] or [
-        each for each in frame.columns if each.lower() == name.lower()
-    ]
+def resolve(names: list[str], name: str) -> int:
+    exact = [at for at, each in enumerate(names) if each == name]
+    found = exact or [at for at, each in enumerate(names) if each.lower() == name.lower()]
     if len(found) != 1:
         raise Error(f'psi: the DataFrame has no single column "{name}" [cause: call]')
-    return str(found[0])
-
-
-def column(name: str) -> Column:
-    return sql.col("`" + name.replace("`", "``") + "`")
+    return found[0]
 
 
 def as_values(array: pa.Array) -> tuple[str, tuple[bytes, bytes, bytes]]:

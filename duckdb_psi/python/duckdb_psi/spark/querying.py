@@ -96,4 +96,4 @@ def join(
 
 def number_in(name: str) -> int:
     """The number after a name's first dash."""
-    return int([*name.split("-"), 0][1])
+    return int([*name.split("-"), "0"][1])

@@ -25,7 +25,7 @@ FILE_BYTES = 64 << 20
 
 
 def table(rows: Iterable[Row]) -> pa.Table:
-    columns = list(zip(*rows, strict=True)) or [[], [], []]
+    columns = list(zip(*rows, strict=True)) or [(), (), ()]
     return pa.table([list(column) for column in columns], schema=SCHEMA)
 
 
@@ -75,7 +75,8 @@ class Scratch:
 
     def write(self, name: str, rows: Iterable[Row]) -> DataFrame:
         """From the driver."""
-        folder, held, size = f"{self.path}/work/{name}", [], 0
+        folder, size = f"{self.path}/work/{name}", 0
+        held: list[Row] = []
         self.files.create_dir(folder)
 
         def flush() -> None:
