@@ -26,6 +26,8 @@ def main() -> None:
     datasets = dict(OPTIONS)
     for protocol in sys.argv[2:]:
         datasets[protocol] = {"protocol": protocol}
+    if "openmined" in datasets:
+        datasets["openmined"]["max_query_keys"] = 1000
     for name, engine in ENGINES.items():
         with tempfile.TemporaryDirectory() as scratch:
             parties = [engine(Path(scratch) / role) for role in ("bigco", "acme")]
@@ -38,7 +40,7 @@ def main() -> None:
 
 
 def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
-    """Leaves each dataset at version 2, and an import, a pending request and its response."""
+    """Leaves each dataset at version 2, an import, a request and its response, a PAIR key."""
     publisher, querier = pair.publisher, pair.querier
     publisher.create_emails("customers", range(100))
     querier.create_emails("leads", range(40, 140))
@@ -51,6 +53,8 @@ def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
     querier.call("import", "bigco", "filter_blobs")
     carry(querier, call_sql("request", "bigco.shared", "leads", key="email"), publisher, "request")
     carry(publisher, call_sql("respond", "acme", "request"), querier, "response")
+    publisher.call("pair_key", "saved")
+    publisher.sql("CREATE TABLE paired AS SELECT psi.pair_encrypt('id', 'saved') AS id")
     publisher.call("stop")
 
 

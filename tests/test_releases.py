@@ -48,6 +48,9 @@ def test_saved_state(fixture, start, tmp_path):
     assert querier.call("import", "bigco", "filter_blobs")["version"] == 2
     assert any("delta" in part for part, _ in publisher.sql(call_sql("export", "shared", since=1)))
 
+    if fixture.parent.name != "0.1.0":
+        assert publisher.value("SELECT id = psi.pair_encrypt('id', 'saved') FROM paired")
+
     def matches(name, protocol, **options):
         function = "aggregate" if name == "summed" else "count"
         options |= {"key": "email", "protocol": protocol}
