@@ -105,6 +105,9 @@ def test_we_query_its_server(party, reveal):
     else:
         with fails("policy", "reveals only a count"):
             party.sql(match)
+        party.call("import", "lab", "setup", dataset="theirs", reveal="matches")
+        with fails("call", "answers no request"):
+            party.sql(match)
     party.sql("UPDATE people SET email = 'new@example.com' WHERE n = 1100")
     with fails("call", "answers no request made of this source"):
         party.call("count", "lab.theirs", "people", response="response", **OURS)
@@ -172,3 +175,16 @@ def test_between_two_of_ours(published, reveal):
     )
     carry(pair.publisher, call_sql("respond", "acme", "q", dataset="customers"), pair.querier, "r")
     assert pair.count(protocol="openmined", response="r") == 100
+    pair.querier.create_emails("many", range(201))
+    with fails("policy", "max_query_keys := 200"):
+        pair.count("many", protocol="openmined")
+
+
+def test_a_set_up_does_not_replace_a_signed_import(published):
+    pair = published
+    carry(pair.publisher, call_sql("export", "customers"), pair.querier, "signed")
+    pair.querier.call("import", "bigco", "signed")
+    pair.publish(protocol="openmined", filter="raw", replace=True)
+    carry(pair.publisher, call_sql("export", "customers"), pair.querier, "setup")
+    with fails("call", "imported with a signature"):
+        pair.querier.call("import", "bigco", "setup", dataset="customers")

@@ -103,3 +103,17 @@ def test_postgres_lets_only_granted_roles_use_a_key(start):
     party.sql("GRANT EXECUTE ON FUNCTION psi.pair_encrypt TO alice")
     party.sql("SET default_transaction_read_only = on", session="as:alice")
     assert len(party.sql("SELECT psi.pair_encrypt('x', 'k')", session="as:alice")[0][0]) == 44
+
+
+def test_a_loop_in_postgres_sees_a_replaced_key(start):
+    party = start("ours", ENGINES["postgres"])
+    party.sql("""
+        CREATE FUNCTION twice() RETURNS SETOF text LANGUAGE plpgsql AS $$ BEGIN
+            FOR i IN 1..2 LOOP
+                PERFORM psi.pair_key('k');
+                RETURN NEXT psi.pair_encrypt('x', 'k');
+                PERFORM psi.drop_pair_key('k');
+            END LOOP;
+        END $$
+    """)
+    assert party.value("SELECT count(DISTINCT twice) FROM twice()") == 2

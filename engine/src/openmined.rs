@@ -48,19 +48,13 @@ pub fn export(work: &mut Work, dataset: &Dataset) -> Result<()> {
 /// A partner's `Request` to this dataset, as if it had come in our own blobs.
 pub fn read_request(work: &Work, blob: &[u8], dataset: &Dataset) -> Result<Parcel> {
     let (Request { reveals_matches, points }, description) = (Request::decode(blob)?, &dataset.description);
-    let (name, reveal, keys) = (&description.dataset, description.parameters.reveal, points.len());
+    let (name, reveal) = (&description.dataset, description.parameters.reveal);
     ensure!(
         reveals_matches == (reveal == Reveal::Matches),
         NotAllowed,
         "dataset '{name}' has reveal := '{}', so its client must be created with reveal_intersection = {}",
         reveal.name(),
         !reveals_matches
-    );
-    let most = dataset.recipe.max_query_keys.unwrap_or(u64::MAX);
-    ensure!(
-        keys as u64 <= most,
-        NotAllowed,
-        "the request has {keys} keys, and dataset '{name}' was sized for max_query_keys := {most}; it was not charged"
     );
     // Under another key, the same request would learn something new.
     let digest = Digest::of_all(&[description.epoch.as_bytes(), &Digest::of(points.as_flattened()).0]);

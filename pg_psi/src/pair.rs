@@ -1,5 +1,6 @@
 //! `psi.pair_encrypt(id, name)` and its like, row by row.
 
+use pgrx::pg_sys;
 use psi_engine::pair::{Cipher, Operation};
 use psi_engine::{Database, Result, error};
 
@@ -10,6 +11,8 @@ use crate::store::Tables;
 pub struct State {
     operation: Option<Operation>,
     cipher: Option<Cipher>,
+    /// When the key was last used. PL/pgSQL keeps this state between statements, which may replace the key.
+    command: pg_sys::CommandId,
 }
 
 impl State {
@@ -17,6 +20,7 @@ impl State {
         Self {
             operation: Operation::ALL.into_iter().find(|operation| operation.name() == function),
             cipher: None,
+            command: 0,
         }
     }
 
@@ -24,13 +28,22 @@ impl State {
         let (Some(operation), [Some(id), Some(name)]) = (self.operation, arguments) else {
             return Err(error!(Internal, "a PAIR function is not declared as it should be"));
         };
-        let cipher = match self.cipher.take().filter(|cipher| cipher.name == *name) {
-            Some(cipher) => cipher,
-            None => Cipher::open(
-                &Database { store: std::sync::Arc::new(Tables::InCall), settings: settings::current() },
-                name,
-            )?,
-        };
+        let cipher =
+            match self.cipher.take().filter(|cipher| cipher.name == *name && self.command == command()) {
+                Some(cipher) => cipher,
+                None => Cipher::open(
+                    &Database { store: std::sync::Arc::new(Tables::InCall), settings: settings::current() },
+                    name,
+                )?,
+            };
+        self.command = command();
         Ok(self.cipher.insert(cipher).apply(operation, &[id.as_bytes()])?.concat())
     }
+}
+
+/// Changes after each statement that writes.
+#[expect(unsafe_code, reason = "a call into PostgreSQL")]
+fn command() -> pg_sys::CommandId {
+    // SAFETY: functions are called on the backend's thread, and with `false` this only reads a variable.
+    unsafe { pg_sys::GetCurrentCommandId(false) }
 }

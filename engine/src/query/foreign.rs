@@ -9,6 +9,7 @@ use psi_core::{Digest, Result, ensure, error};
 use roaring::RoaringTreemap;
 
 use super::exchange::Recorder;
+use super::pending;
 use super::version::Version;
 use crate::functions::datasets::lock;
 use crate::job::Work;
@@ -31,7 +32,13 @@ pub fn import(
     let Work { call, db, .. } = work;
     let (remote, keys) = (format!("{partner}.{dataset}"), Setup::decode(blob)?.keys());
     lock(db, &remote)?;
-    let held = db.get::<Import>(&remote)?.and_then(|import| Some((import.manifest, import.foreign?)));
+    let held = db.get::<Import>(&remote)?;
+    ensure!(
+        held.as_ref().is_none_or(|import| import.foreign.is_some()),
+        AlreadyExists,
+        "'{remote}' was imported with a signature, and a set-up has none; choose another name, or run psi.purge first"
+    );
+    let held = held.and_then(|import| Some((import.manifest, import.foreign?)));
     let before = held.as_ref().map(|(_, description)| description);
     let scheme =
         Scheme::parse(call.text("kind").or(before.map(|before| &before.kind[..])).unwrap_or("exact"))?;
@@ -39,6 +46,10 @@ pub fn import(
         .text("reveal")
         .map_or(Ok(before.map_or(Reveal::Matches, |before| before.parameters.reveal)), Reveal::named)?;
     ensure!(reveal != Reveal::Aggregate, BadArgument, "protocol '{NAME}' has no aggregates");
+    // A count's response is sorted, so it must never be read as matches.
+    if before.is_some_and(|before| before.parameters.reveal != reveal) {
+        pending::forget(db, &remote)?;
+    }
     let digest = Digest::of(blob);
     let description = Description {
         dataset,

@@ -139,6 +139,13 @@ impl<'a> Granted<'a> {
             "the query is not of the kind that dataset '{}' answers",
             description.dataset
         );
+        let most = self.dataset.recipe.max_query_keys.unwrap_or(u64::MAX);
+        ensure!(
+            keys <= most,
+            NotAllowed,
+            "the query has {keys} keys, and dataset '{}' was sized for max_query_keys := {most}; it was not charged",
+            description.dataset
+        );
         let protocol = self.dataset.protocol()?;
         if let Some(one_off) = protocol.one_off() {
             return self.answer_one_off(one_off, &secret, how, entry, link);

@@ -41,7 +41,7 @@ impl Shape {
                     count / rate < MAX_RANGE as f64,
                     BadArgument,
                     "OpenMined's Golomb set cannot meet fpr := {fpr:e} for {keys} keys and max_query_keys := {query_keys}; \
-                     raise fpr, or use filter := 'bloom' or 'raw'"
+                     raise fpr, or use filter := 'raw'"
                 );
                 Ok(Self::Golomb { range: (count / rate) as u64 })
             }
