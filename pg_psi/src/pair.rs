@@ -1,9 +1,9 @@
 //! `psi.pair_encrypt(id, name)` and its like, row by row.
 
-use pgrx::pg_sys;
 use psi_engine::pair::{Cipher, Operation};
 use psi_engine::{Database, Result, error};
 
+use crate::api::session::command;
 use crate::settings;
 use crate::store::Tables;
 
@@ -12,7 +12,7 @@ pub struct State {
     operation: Option<Operation>,
     cipher: Option<Cipher>,
     /// When the key was last used. PL/pgSQL keeps this state between statements, which may replace the key.
-    command: pg_sys::CommandId,
+    command: u32,
 }
 
 impl State {
@@ -39,11 +39,4 @@ impl State {
         self.command = command();
         Ok(self.cipher.insert(cipher).apply(operation, &[id.as_bytes()])?.concat())
     }
-}
-
-/// Changes after each statement that writes.
-#[expect(unsafe_code, reason = "a call into PostgreSQL")]
-fn command() -> pg_sys::CommandId {
-    // SAFETY: functions are called on the backend's thread, and with `false` this only reads a variable.
-    unsafe { pg_sys::GetCurrentCommandId(false) }
 }

@@ -159,3 +159,9 @@ pub fn transaction<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         result
     }
 }
+
+/// Changes after each statement that writes.
+pub fn command() -> u32 {
+    // SAFETY: with `false` this only reads a variable.
+    unsafe { pg_sys::GetCurrentCommandId(false) }
+}

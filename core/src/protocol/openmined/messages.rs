@@ -24,7 +24,7 @@ impl Request {
 
     pub fn decode(message: &[u8]) -> Result<Self> {
         let read = || Some(Self { reveals_matches: number(message, 1)? != 0, points: points(message, 2)? });
-        read().ok_or_else(|| unreadable("Request"))
+        read().filter(|_| lacks(message, 3)).ok_or_else(|| unreadable("Request"))
     }
 }
 
@@ -36,7 +36,10 @@ impl Response {
     }
 
     pub fn decode(message: &[u8]) -> Result<Self> {
-        points(message, 1).map(Self).ok_or_else(|| unreadable("Response"))
+        points(message, 1)
+            .filter(|_| lacks(message, 2) && lacks(message, 3))
+            .map(Self)
+            .ok_or_else(|| unreadable("Response"))
     }
 }
 
@@ -84,6 +87,11 @@ fn read<'a>(mut message: &'a [u8], field: u32, mut each: impl FnMut(Value<'a>) -
         }
     }
     Some(())
+}
+
+/// Without this check, another kind of message would pass for an empty one.
+fn lacks(message: &[u8], field: u32) -> bool {
+    read(message, field, |_| None).is_some()
 }
 
 pub(super) fn number(message: &[u8], field: u32) -> Option<u64> {

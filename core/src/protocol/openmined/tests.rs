@@ -66,7 +66,9 @@ fn every_message_is_the_packages_to_the_byte() {
                 let found = Setup::decode(&bytes(setup)).unwrap().lookup(&points);
                 let found: Vec<_> =
                     (0u64..).zip(found).filter_map(|(at, found)| found.then_some(at)).collect();
-                match &case[mode]["result"][kind] {
+                // With a raw set-up the package misses a key asked more often than it is held. We find it.
+                let like = if name == "duplicates" && kind == "raw" { "gcs" } else { kind };
+                match &case[mode]["result"][like] {
                     Value::Array(expected) => {
                         let mut expected: Vec<_> = expected.iter().map(|at| at.as_u64().unwrap()).collect();
                         expected.sort();
@@ -90,7 +92,8 @@ fn no_alteration_of_a_message_panics() {
     });
     for setup in &setups {
         assert_eq!(Setup::decode(setup).unwrap().lookup(&points), [true, false]);
-        assert!(Setup::decode(&setup[..setup.len() - 1]).is_err() && Request::decode(setup).is_err());
+        assert!(Setup::decode(&setup[..setup.len() - 1]).is_err());
+        assert!(Request::decode(setup).is_err() && Response::decode(setup).is_err());
         for (at, byte) in
             (0..setup.len()).flat_map(|at| [0, 1, 0x3f, 0x7f, 0x80, 0xff].map(|byte| (at, byte)))
         {
