@@ -3,11 +3,13 @@
 //! Every call runs on the calling thread and takes a batch of any size. No branch or address
 //! depends on a scalar or on the bytes of an input; lengths are public.
 
-// `lanes` comes first for its macro. It has no backend on other architectures.
+// `lanes` comes first for its macros. It has no backend on other architectures.
 #[cfg(target_arch = "x86_64")]
 #[macro_use]
 mod lanes;
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 pub mod binary;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
@@ -46,6 +48,8 @@ pub struct Kernel(Backend);
 enum Backend {
     #[cfg(target_arch = "x86_64")]
     Ifma(ifma::Ifma),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
     Portable,
 }
 
@@ -62,16 +66,20 @@ impl Kernel {
         let backends = [
             #[cfg(target_arch = "x86_64")]
             ifma::Ifma::detect().map(Backend::Ifma),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Backend::Avx2),
             Some(Backend::Portable),
         ];
         backends.into_iter().flatten().map(Kernel).collect()
     }
 
-    /// `"ifma"` or `"portable"`.
+    /// `"ifma"`, `"avx2"` or `"portable"`.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(_) => "ifma",
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(_) => "avx2",
             Backend::Portable => "portable",
         }
     }
@@ -101,6 +109,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.map_and_multiply(uniform, scalars, out),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(avx2) => avx2.map_and_multiply(uniform, scalars, out),
             Backend::Portable => portable::map_and_multiply(uniform, scalars, out),
         })
     }
@@ -123,6 +133,8 @@ impl Kernel {
         let result = with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.multiply(points, scalars, out),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(avx2) => avx2.multiply(points, scalars, out),
             Backend::Portable => portable::multiply(points, scalars, out),
         });
         result.inspect_err(|_| out.as_flattened_mut().zeroize())
@@ -137,6 +149,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.multiply_generator(scalars, out),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(avx2) => avx2.multiply_generator(scalars, out),
             Backend::Portable => portable::multiply_generator(scalars, out),
         })
     }
@@ -151,6 +165,10 @@ impl Kernel {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) if points.len() > 16 => {
                 Ok(portable::half_sum(&ifma.doubled_partial_sums(points)?))
+            }
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(avx2) if points.len() > 16 => {
+                Ok(portable::half_sum(&avx2.doubled_partial_sums(points)?))
             }
             _ => portable::sum(points),
         }
@@ -178,6 +196,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.hash_and_multiply(&domain, inputs, scalars, out),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(avx2) => avx2.hash_and_multiply(&domain, inputs, scalars, out),
             Backend::Portable => portable::hash_and_multiply(&domain, inputs, scalars, out),
         })
     }
@@ -188,6 +208,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.finalize(inputs, elements, out),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(_) => portable::finalize(inputs, elements, out),
             Backend::Portable => portable::finalize(inputs, elements, out),
         })
     }

@@ -12,14 +12,21 @@ use crate::{Element, InvalidPoint, Scalar, Scalars};
 const BATCH: usize = 128;
 
 pub fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, out: &mut [Element]) {
-    let padded = Sha512::new_with_prefix(Z_PAD);
-    let (mut b0, mut b1) = (Zeroizing::new([0; 64]), Zeroizing::new([0; 64]));
+    let expand = expander(domain);
+    let mut uniform = Zeroizing::new([0; 64]);
     let Ok(()) = multiply_each::<std::convert::Infallible>(scalars, out, |index| {
-        let first = padded.clone().chain_update(inputs.get(index)).chain_update(&domain.after_input);
-        first.finalize_into((&mut *b0).into());
-        Sha512::new_with_prefix(&b0[..]).chain_update(&domain.after_b0).finalize_into((&mut *b1).into());
-        Ok(RistrettoPoint::from_uniform_bytes(&b1))
+        expand(inputs.get(index), &mut uniform);
+        Ok(RistrettoPoint::from_uniform_bytes(&uniform))
     });
+}
+
+/// `expand_message_xmd`, with the block that every input shares hashed once.
+pub fn expander(domain: &Domain) -> impl Fn(&[u8], &mut [u8; 64]) {
+    let padded = Sha512::new_with_prefix(Z_PAD);
+    move |input, out| {
+        padded.clone().chain_update(input).chain_update(&domain.after_input).finalize_into(out.into());
+        Sha512::new_with_prefix(&out[..]).chain_update(&domain.after_b0).finalize_into(out.into());
+    }
 }
 
 pub fn map_and_multiply(uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {

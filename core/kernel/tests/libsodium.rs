@@ -123,8 +123,9 @@ fn the_environment_can_force_the_fallback() {
     assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }
 
-/// Checks all three calls on every backend.
+/// Checks all four calls on every backend.
 fn assert_agreement<const N: usize>(dst: &[u8], inputs: &[[u8; N]], scalars: Scalars<'_>) {
+    let uniform: Vec<_> = inputs.iter().map(|input| sodium::expand_message(dst, input)).collect();
     let points: Vec<Element> = inputs.iter().map(|input| sodium::hash_to_group(dst, input)).collect();
     let product = |(index, point)| {
         let scalar: &Scalar = match scalars {
@@ -145,6 +146,10 @@ fn assert_agreement<const N: usize>(dst: &[u8], inputs: &[[u8; N]], scalars: Sca
         out.fill([1; 32]);
         kernel.multiply(&points, scalars, &mut out).unwrap();
         assert_eq!(out, products, "multiply on {}", kernel.name());
+
+        out.fill([1; 32]);
+        kernel.map_and_multiply(&uniform, scalars, &mut out);
+        assert_eq!(out, products, "map_and_multiply on {}", kernel.name());
 
         let mut out = vec![[1; 64]; inputs.len()];
         kernel.finalize(inputs, &products, &mut out);

@@ -21,10 +21,8 @@ use std::ops::{Add, Sub};
 use zeroize::Zeroize;
 
 use super::{LANES, from_words, to_words};
-use crate::lanes::constants::Limbs;
 use crate::lanes::field::{Field, Mask};
-
-const LOW_51: u64 = (1 << 51) - 1;
+use crate::lanes::limbs::{self, LOW_51, Limbs};
 
 /// 2^10 p, added before a subtraction so that no limb goes below zero.
 const BIAS: Limbs = [(LOW_51 - 18) << 10, LOW_51 << 10, LOW_51 << 10, LOW_51 << 10, LOW_51 << 10];
@@ -34,16 +32,6 @@ pub struct Vector([__m512i; 5]);
 
 #[derive(Clone, Copy)]
 pub struct Loose([__m512i; 5]);
-
-/// An array with one expression for each limb. Unlike a closure, it cannot fail to be inlined.
-macro_rules! limbs {
-    (|$k:ident| $limb:expr) => {
-        limbs!($k, $limb, 0 1 2 3 4)
-    };
-    ($k:ident, $limb:expr, $($index:literal)*) => {
-        [$({ let $k: usize = $index; $limb }),*]
-    };
-}
 
 impl Field for Vector {
     const LANES: usize = LANES;
@@ -71,10 +59,8 @@ impl Field for Vector {
     fn load<'a>(items: impl Iterator<Item = &'a [u8; 32]>) -> Self {
         let mut limbs = [[0; LANES]; 5];
         for (lane, bytes) in items.enumerate() {
-            let [a, b, c, d] = std::array::from_fn(|k| u64::from_le_bytes(bytes.as_chunks().0[k]));
-            let parts = [a, a >> 51 | b << 13, b >> 38 | c << 26, c >> 25 | d << 39, d >> 12];
-            for (limb, part) in limbs.iter_mut().zip(parts) {
-                limb[lane] = part & LOW_51;
+            for (limb, part) in limbs.iter_mut().zip(limbs::from_bytes(bytes)) {
+                limb[lane] = part;
             }
         }
         Vector(limbs.map(from_words))
@@ -83,9 +69,7 @@ impl Field for Vector {
     fn store(&self, out: &mut [[u8; 32]]) {
         let limbs = self.canonical().map(to_words);
         for (lane, out) in out.iter_mut().enumerate() {
-            let [a, b, c, d, e] = limbs!(|k| limbs[k][lane]);
-            let words = [a | b << 51, b >> 13 | c << 38, c >> 26 | d << 25, d >> 39 | e << 12];
-            out.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+            *out = limbs::to_bytes(limbs!(|k| limbs[k][lane]));
         }
     }
 
@@ -269,17 +253,6 @@ fn twice(x: __m512i) -> __m512i {
 fn shift_left<const BITS: u32>(x: __m512i) -> __m512i {
     // SAFETY: the CPU has these features (see the top of the file).
     unsafe { _mm512_slli_epi64::<BITS>(x) }
-}
-
-/// Safe names for single instructions.
-macro_rules! instructions {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty { $call:expr })*) => {$(
-        #[inline(always)]
-        fn $name($($argument: $type),*) -> $result {
-            // SAFETY: the CPU has these features (see the top of the file).
-            unsafe { $call }
-        }
-    )*};
 }
 
 instructions! {

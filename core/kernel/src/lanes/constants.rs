@@ -1,7 +1,6 @@
 //! The constants of RFC 9496, section 4.1, under its names.
 
-/// An integer in radix 2^51, least significant limb first.
-pub type Limbs = [u64; 5];
+use super::limbs::Limbs;
 
 pub const ZERO: Limbs = [0; 5];
 pub const ONE: Limbs = [1, 0, 0, 0, 0];

@@ -4,7 +4,8 @@ use std::ops::{Add, Sub};
 
 use zeroize::Zeroize;
 
-use super::constants::{Limbs, ONE, SQRT_M1, ZERO};
+use super::constants::{ONE, SQRT_M1, ZERO};
+use super::limbs::Limbs;
 
 /// The most lanes that a backend may have.
 pub const MAX_LANES: usize = 8;

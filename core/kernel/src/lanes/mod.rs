@@ -10,11 +10,16 @@ macro_rules! vectorized {
     };
 }
 
-pub mod constants;
+#[macro_use]
+pub mod limbs;
+
+mod constants;
 mod edwards;
 pub mod field;
 pub mod fixed;
 mod ristretto;
+#[cfg(test)]
+pub mod testing;
 mod window;
 
 use zeroize::Zeroizing;

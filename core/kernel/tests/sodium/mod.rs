@@ -7,15 +7,20 @@ use libsodium_sys as ffi;
 
 /// RFC 9380's `hash_to_ristretto255`.
 pub fn hash_to_group(dst: &[u8], input: &[u8]) -> [u8; 32] {
-    let Ok(length) = u8::try_from(dst.len()) else {
-        return hash_to_group(&sha512(&[b"H2C-OVERSIZE-DST-", dst]), input);
-    };
-    let b0 = sha512(&[&[0; 128], input, &[0, 64, 0], dst, &[length]]);
-    let b1 = sha512(&[&b0, &[1], dst, &[length]]);
+    let uniform = expand_message(dst, input);
     let mut point = [0; 32];
     // SAFETY: it reads 64 bytes and writes 32.
-    unsafe { ffi::crypto_core_ristretto255_from_hash(point.as_mut_ptr(), b1.as_ptr()) };
+    unsafe { ffi::crypto_core_ristretto255_from_hash(point.as_mut_ptr(), uniform.as_ptr()) };
     point
+}
+
+/// RFC 9380's `expand_message_xmd`, for 64 bytes.
+pub fn expand_message(dst: &[u8], input: &[u8]) -> [u8; 64] {
+    let Ok(length) = u8::try_from(dst.len()) else {
+        return expand_message(&sha512(&[b"H2C-OVERSIZE-DST-", dst]), input);
+    };
+    let b0 = sha512(&[&[0; 128], input, &[0, 64, 0], dst, &[length]]);
+    sha512(&[&b0, &[1], dst, &[length]])
 }
 
 /// `None` if the point is invalid or the product is the identity.

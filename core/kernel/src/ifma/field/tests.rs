@@ -3,11 +3,11 @@
 use num_bigint::BigUint;
 use proptest::array::{uniform5, uniform8};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::*;
 use crate::ifma::Ifma;
 use crate::lanes::field::invert_all;
+use crate::lanes::testing::{check_if, p};
 
 const CARRIED: u64 = (1 << 51) + (1 << 18);
 const PRODUCT: u64 = 1 << 59;
@@ -71,22 +71,7 @@ fn a_shared_inversion_passes_over_zeros() {
 }
 
 fn check<S: Strategy>(strategy: S, property: impl Fn(S::Value)) {
-    if Ifma::detect().is_none() {
-        // Written past the test harness's capture, so that a skip shows in a passing run.
-        let note = b"SKIPPED: an IFMA field test, as this CPU lacks AVX-512 IFMA\n";
-        return std::io::Write::write_all(&mut std::io::stderr(), note).unwrap();
-    }
-    let config = Config {
-        cases: 1000,
-        rng_seed: RngSeed::Fixed(25519),
-        failure_persistence: None,
-        ..Config::default()
-    };
-    let outcome = TestRunner::new(config).run(&strategy, |input| {
-        property(input);
-        Ok(())
-    });
-    outcome.unwrap();
+    check_if(Ifma::detect().is_some(), "AVX-512 IFMA", strategy, property);
 }
 
 /// Limbs below `bound`, most of them at an edge, and values around zero and p.
@@ -106,10 +91,6 @@ fn assert_limbs(actual: [__m512i; 5], bound: u64, expected: impl Fn(usize) -> Bi
         assert!(limbs.iter().all(|&limb| limb < bound), "{limbs:x?} passes {bound:x}");
         assert_eq!(value(limbs), expected(lane) % p());
     }
-}
-
-fn p() -> BigUint {
-    (BigUint::from(1u8) << 255) - 19u8
 }
 
 fn value(limbs: &Limbs) -> BigUint {
