@@ -16,7 +16,10 @@ pub use kind::{Canonical, Invalid, Kind};
 pub use region::Region;
 
 use crate::value::Type;
-use crate::{Digest, Result};
+use crate::{Digest, Result, ensure};
+
+/// A value is normalised whole, in memory and without a pause in which to cancel.
+const MAX_VALUE_BYTES: usize = 16 << 20;
 
 /// The SHA-256 of a key's canonical form, unless a protocol has its own [`Hash`]: the input of every protocol.
 pub type Item = [u8; 32];
@@ -54,7 +57,9 @@ impl Kind {
         scratch: &mut String,
     ) -> Result<Reading> {
         let Some(raw) = raw else { return Ok(Reading::Empty) };
-        let Some(value) = ty.canonical(raw)? else { return Ok(Reading::Invalid("not a finite number")) };
+        let Some(value) = ty.canonical(bounded(raw)?)? else {
+            return Ok(Reading::Invalid("not a finite number"));
+        };
         Ok(match (self.normalize(ty, &value, region, scratch), hash) {
             (Ok(Canonical::Plain([])), _) => Reading::Empty,
             (Ok(Canonical::Plain(bytes)), _) => {
@@ -70,7 +75,7 @@ impl Kind {
 
     /// The canonical form for people to read; `None` if the value is empty or invalid.
     pub fn readable(&self, ty: Type, raw: &[u8], region: Option<Region>) -> Result<Option<String>> {
-        let Some(value) = ty.canonical(raw)? else { return Ok(None) };
+        let Some(value) = ty.canonical(bounded(raw)?)? else { return Ok(None) };
         Ok(match self.normalize(ty, &value, region, &mut String::new()) {
             Ok(Canonical::Plain([])) | Err(_) => None,
             Ok(Canonical::Plain(bytes)) => {
@@ -79,6 +84,17 @@ impl Kind {
             Ok(Canonical::Hashed(digest)) => Some(digest.to_string()),
         })
     }
+}
+
+fn bounded(raw: &[u8]) -> Result<&[u8]> {
+    ensure!(
+        raw.len() <= MAX_VALUE_BYTES,
+        BadData,
+        "a key has {} bytes, over the limit of {} MiB; leave that row out, or match on the column's sha256",
+        raw.len(),
+        MAX_VALUE_BYTES >> 20
+    );
+    Ok(raw)
 }
 
 #[cfg(test)]
