@@ -1,4 +1,4 @@
-//! The querier's end: one connection to one partner.
+//! The querier's end: a connection to one partner, made again if it closes between two calls.
 
 use std::time::Duration;
 
@@ -6,18 +6,20 @@ use arrow_flight::flight_service_client::FlightServiceClient;
 use arrow_flight::{Criteria, FlightData, FlightDescriptor};
 use bytes::Bytes;
 use hyper_util::rt::TokioIo;
-use psi_core::{Result, ensure, error, ipc};
+use psi_core::{Error, Result, ensure, error, ipc};
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 use tonic::Streaming;
 use tonic::transport::{Channel, Endpoint};
 
 use crate::link::{
     Duplex, FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, Waiter, next_payload, stream_of,
 };
+use crate::socket::Socket;
 use crate::status::from_status;
 use crate::wire::{self, Inquiry};
 use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, WINDOW, tls};
@@ -115,38 +117,48 @@ impl Download {
     }
 }
 
-/// Dials and shakes hands here rather than in tonic, to tell the failures apart.
+/// The first connection is made here rather than in tonic, to tell its failures apart.
 async fn open(url: &Url, connector: TlsConnector) -> Result<Channel> {
-    let unreachable = |cause: &dyn std::fmt::Display| {
-        error!(
-            Unreachable,
-            "cannot reach {url}: {cause}; check the url, the firewall, and that psi.serve runs there"
-        )
-    };
-    let socket =
-        TcpStream::connect((url.host.as_str(), url.port)).await.map_err(|cause| unreachable(&cause))?;
-    socket.set_nodelay(true).map_err(|cause| unreachable(&cause))?;
-    // Never verified, but a proxy in front of the partner may route by it.
-    let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(&cause))?;
-    let stream = connector.connect(name, socket).await.map_err(|cause| match tls::unexpected_identity(&cause) {
-        Some(found) => error!(
-            WrongIdentity,
-            "the server at {url} has the wrong identity, {found}; check the url, and trust a new identity \
-             (psi.add_partner) only after the partner confirms it"
-        ),
-        None => unreachable(&format_args!("the TLS handshake failed ({cause})")),
-    })?;
-    let mut stream = Some(TokioIo::new(stream));
-    let once = tower::service_fn(move |_| {
-        std::future::ready(stream.take().ok_or_else(|| std::io::Error::other("the connection was lost")))
+    let (mut first, target) = (Some(dial(url, &connector).await?), url.clone());
+    let connect = tower::service_fn(move |_| {
+        let (first, url, connector) = (first.take(), target.clone(), connector.clone());
+        async move {
+            let stream = match first {
+                Some(stream) => Ok(stream),
+                None => dial(&url, &connector).await,
+            };
+            stream.map(TokioIo::new).map_err(|error| std::io::Error::other(error.message()))
+        }
     });
     Endpoint::from_static("http://psi")
         .max_frame_size(FRAME_BYTES)
         .initial_stream_window_size(FLOW_WINDOW_BYTES)
         .initial_connection_window_size(FLOW_WINDOW_BYTES)
-        .connect_with_connector(once)
+        .connect_with_connector(connect)
         .await
-        .map_err(|cause| unreachable(&cause))
+        .map_err(|cause| unreachable(url, cause))
+}
+
+async fn dial(url: &Url, connector: &TlsConnector) -> Result<TlsStream<Socket>> {
+    let socket = TcpStream::connect((url.host.as_str(), url.port)).await.and_then(Socket::new);
+    let socket = socket.map_err(|cause| unreachable(url, cause))?;
+    // Never verified, but a proxy in front of the partner may route by it.
+    let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(url, cause))?;
+    connector.connect(name, socket).await.map_err(|cause| match tls::unexpected_identity(&cause) {
+        Some(found) => error!(
+            WrongIdentity,
+            "the server at {url} has the wrong identity, {found}; check the url, and trust a new identity \
+             (psi.add_partner) only after the partner confirms it"
+        ),
+        None => unreachable(url, format_args!("the TLS handshake failed ({cause})")),
+    })
+}
+
+fn unreachable(url: &Url, cause: impl std::fmt::Display) -> Error {
+    error!(
+        Unreachable,
+        "cannot reach {url}: {cause}; check the url, the firewall, and that psi.serve runs there"
+    )
 }
 
 /// A runtime whose end does not wait for a name lookup that hangs.

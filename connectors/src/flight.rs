@@ -7,16 +7,18 @@ use arrow_flight::{
     Action, ActionType, Criteria, Empty, FlightData, FlightDescriptor, FlightInfo, HandshakeRequest,
     HandshakeResponse, PollInfo, PutResult, SchemaResult,
 };
-use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt};
 use psi_core::secret::random_id;
-use psi_core::{Result, error, ipc};
-use tokio::sync::{Semaphore, mpsc};
+use psi_core::{Cancel, Result, error, ipc};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::connection::Shared;
 use crate::link::{Duplex, stream_of};
-use crate::server::Shared;
+use crate::places::Place;
+use crate::seats::Working;
 use crate::status::to_status;
 use crate::wire::{self, Inquiry};
 use crate::{Identity, Link, Query, Service, Ticket};
@@ -24,16 +26,18 @@ use crate::{Identity, Link, Query, Service, Ticket};
 type Reply<T> = std::result::Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, std::result::Result<T, Status>>;
 
-/// The calls of one connection.
-pub struct Session {
+/// One call that has been let in.
+pub struct Call {
     pub peer: Identity,
     pub shared: Arc<Shared>,
-    /// What is left of the peer's own quota.
-    pub calls: Arc<Semaphore>,
+    /// Held for as long as the call holds memory: by its thread, and by replies that are not yet sent.
+    pub place: Arc<Place>,
+    /// Held by its thread alone, so that a peer which never reads the last replies counts as idle.
+    pub working: Arc<Working>,
 }
 
 #[tonic::async_trait]
-impl FlightService for Session {
+impl FlightService for Call {
     type ListFlightsStream = Replies<FlightInfo>;
     type DoGetStream = Replies<FlightData>;
     type DoExchangeStream = Replies<FlightData>;
@@ -57,7 +61,7 @@ impl FlightService for Session {
             });
             infos.collect::<Result<Vec<_>>>()
         })?;
-        Ok(Response::new(stream::iter(outcome(call).await?).map(Ok).boxed()))
+        Ok(self.reply(stream::iter(outcome(call).await?).map(Ok)))
     }
 
     async fn do_get(&self, request: Request<arrow_flight::Ticket>) -> Reply<Self::DoGetStream> {
@@ -69,10 +73,8 @@ impl FlightService for Session {
 
     async fn do_exchange(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoExchangeStream> {
         let (peer, mut frames) = (self.peer, request.into_inner());
-        let first = tokio::time::timeout(self.shared.waiter.patience.timeout, frames.message()).await;
-        let first = first
-            .map_err(|_| to_status(&error!(Timeout, "timed out waiting for the query's descriptor")))??;
-        let command = first.and_then(|frame| frame.flight_descriptor).unwrap_or_default().cmd;
+        let command =
+            frames.message().await?.and_then(|frame| frame.flight_descriptor).unwrap_or_default().cmd;
         let query: Query = wire::decode("the query's descriptor", &command).map_err(|e| to_status(&e))?;
         self.answer(Some(frames), move |service, link| service.query(peer, &query, link))
     }
@@ -106,7 +108,7 @@ impl FlightService for Session {
     }
 }
 
-impl Session {
+impl Call {
     /// Streams the schema, then whatever `work` sends, then its error if it has one.
     fn answer(
         &self,
@@ -119,21 +121,33 @@ impl Session {
         let call = self.spawn(move |service| work(service, &mut link))?;
         let failure = stream::once(outcome(call)).filter_map(|outcome| async { outcome.err().map(Err) });
         let schema = stream::iter([Ok(ipc::frame_schema().into())]);
-        Ok(Response::new(schema.chain(stream_of(queued)).chain(failure).boxed()))
+        Ok(self.reply(schema.chain(stream_of(queued)).chain(failure)))
+    }
+
+    fn reply<T>(
+        &self,
+        replies: impl Stream<Item = std::result::Result<T, Status>> + Send + 'static,
+    ) -> Response<Replies<T>> {
+        let place = self.place.clone();
+        Response::new(
+            replies
+                .inspect(move |_| {
+                    let _held = &place;
+                })
+                .boxed(),
+        )
     }
 
     fn spawn<T: Send + 'static>(
         &self,
         work: impl FnOnce(&dyn Service) -> Result<T> + Send + 'static,
     ) -> std::result::Result<JoinHandle<Result<T>>, Status> {
-        let busy = |_| to_status(&error!(Busy, "its server is busy with other calls"));
-        let place = [
-            self.calls.clone().try_acquire_owned().map_err(busy)?,
-            self.shared.calls.clone().try_acquire_owned().map_err(busy)?,
-        ];
-        let service = self.shared.service.clone();
+        let thread = self.shared.threads.clone().try_acquire_owned();
+        let thread = thread.map_err(|_| to_status(&Cancel::error()))?;
+        let (service, held) =
+            (self.shared.service.clone(), (thread, self.place.clone(), self.working.clone()));
         Ok(tokio::task::spawn_blocking(move || {
-            let _place = place;
+            let _held = held;
             work(&*service)
         }))
     }

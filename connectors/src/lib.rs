@@ -7,10 +7,15 @@
 
 mod address;
 mod client;
+mod connection;
 mod flight;
 mod identity;
+mod limits;
 mod link;
+mod places;
+mod seats;
 mod server;
+mod socket;
 mod status;
 mod tls;
 mod wire;

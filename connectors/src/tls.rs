@@ -86,6 +86,10 @@ macro_rules! proof_of_key {
             certificate: &CertificateDer<'_>,
             signature: &DigitallySignedStruct,
         ) -> Verdict<HandshakeSignatureValid> {
+            // rustls offers the schemes below, but leaves it to the verifier to hold a peer to them.
+            if !self.supported_verify_schemes().contains(&signature.scheme) {
+                return Err(rustls::PeerMisbehaved::SignedHandshakeWithUnadvertisedSigScheme.into());
+            }
             verify_tls13_signature(
                 message,
                 certificate,

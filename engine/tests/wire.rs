@@ -5,7 +5,7 @@ mod support;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
-use psi_connectors::{Identity, Keypair};
+use psi_connectors::{Client, Identity, Keypair};
 use psi_core::envelope::{Direction, Envelope};
 use psi_core::manifest::Manifest;
 use psi_engine::{Cause, Digest, Result, Server, Url};
@@ -254,4 +254,26 @@ fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
     (0..2).for_each(|parts| assert!(respond(parts, 1).unwrap_err().message().contains("not among those")));
     [1, 1, 2].into_iter().for_each(|second| drop(respond(2, second).unwrap()));
     assert_eq!(scene.publisher.call("grants", &[], &[]).unwrap()[9], "204");
+}
+
+#[test]
+fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
+    let (publisher, keypair) = (Party::new(), Keypair::generate().unwrap());
+    publisher
+        .call("add_partner", &[("name", "q"), ("identity", &keypair.identity().to_string())], &[])
+        .unwrap();
+    // No other test has this address, so none takes the port in between.
+    let mut server = psi_engine::serve(publisher.db(), &Url::parse("127.0.0.2:0").unwrap()).unwrap();
+    let (url, pinned) = (server.url().clone(), Identity::parse(&publisher.identity()).unwrap());
+    let mut client = Client::connect(&url, &keypair, &[pinned], patience()).unwrap();
+    for (party, is_pinned) in [(&publisher, true), (&Party::new(), false)] {
+        drop(server);
+        server = psi_engine::serve(party.db(), &url).unwrap();
+        // The first call may come before the client has seen its connection close.
+        let offers = client.offers("q", "offers", None).or_else(|_| client.offers("q", "offers", None));
+        match offers {
+            Ok(offers) => assert!(is_pinned && offers.is_empty()),
+            Err(error) => assert!(!is_pinned && error.message().contains("wrong identity"), "{error}"),
+        }
+    }
 }

@@ -1,5 +1,6 @@
 """The process that holds one DuckDB database. It needs no package but `duckdb`."""
 
+import signal
 import sys
 import threading
 import time
@@ -51,6 +52,8 @@ class Database:
 
 
 def main() -> None:
+    # Python ignores this signal, but a host in C or C++ dies of it.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     link = Connection(int(sys.argv[1]))
     database = Database()
     sending = threading.Lock()

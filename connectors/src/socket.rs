@@ -1,0 +1,60 @@
+//! A TCP stream that cannot end the host's process.
+//!
+//! Rust programs ignore SIGPIPE, but a host need not. A plain write asks the kernel not to raise it; the vectored
+//! write that rustls prefers does not, and would raise it when the other side has gone.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+/// A few of TLS's records.
+const WRITE_BYTES: usize = 64 << 10;
+
+pub struct Socket(TcpStream);
+
+impl Socket {
+    pub fn new(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nodelay(true).map(|()| Self(stream))
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        into: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(task, into)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(mut self: Pin<&mut Self>, task: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(task, bytes)
+    }
+
+    /// Copying the records together costs less than a packet for each.
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        task: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let mut joined =
+            Vec::with_capacity(slices.iter().map(|slice| slice.len()).sum::<usize>().min(WRITE_BYTES));
+        for slice in slices {
+            joined.extend_from_slice(&slice[..slice.len().min(WRITE_BYTES - joined.len())]);
+        }
+        self.poll_write(task, &joined)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(task)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(task)
+    }
+}
