@@ -1,5 +1,6 @@
 //! The publisher's side: who may ask, what it costs them, and the audit of it.
 
+mod download;
 mod evaluate;
 mod grant;
 mod one_off;
@@ -9,24 +10,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use psi_connectors::{Identity, Keypair, Link, Offer, Query, Server, Service, Ticket, Url};
-use psi_core::manifest::Manifest;
 use psi_core::policy::Terms;
 use psi_core::{Cancel, Result, ensure, error};
 
 pub use self::grant::{Answering, Granted};
 use crate::Database;
-use crate::archive::{Shipment, Since};
 use crate::audit::Entry;
 use crate::job::no_threads;
 use crate::memory::Allowance;
-use crate::records::{Dataset, Partner, grant_parties};
+use crate::records::{Partner, grant_parties};
 use crate::spill::Room;
 use crate::watch::Watched;
 
 /// Anyone can connect, so strangers get only this many audit rows a minute.
 const STRANGERS_AUDITED: u32 = 60;
 
-/// Queries that sort their answer share the memory limit as if this many ran together.
+/// A query's room for sorting is the memory limit's, divided by the queries that are running, or by this if they are fewer.
 const SORTING_QUERIES: usize = 8;
 
 /// Serves a database's datasets until the result is dropped.
@@ -40,6 +39,8 @@ pub fn serve(db: Database, address: &Url) -> Result<Server> {
             db,
             cancel,
             pool,
+            queries: Arc::default(),
+            loading: Mutex::default(),
             strangers: Mutex::new((Instant::now(), 0)),
         }),
         patience,
@@ -51,6 +52,10 @@ struct Gate {
     cancel: Cancel,
     pool: rayon::ThreadPool,
     memory: Allowance,
+    /// Each running query holds a clone.
+    queries: Arc<()>,
+    /// Lets one call at a time have a large part in memory.
+    loading: Mutex<()>,
     /// When the current minute began, and the strangers seen in it.
     strangers: Mutex<(Instant, u32)>,
 }
@@ -160,23 +165,6 @@ impl Gate {
             .collect()
     }
 
-    /// Sends all but the empty message that ends the last blob.
-    fn send_parts(&self, dataset: &Dataset, ticket: &Ticket, link: &mut dyn Link) -> Result<()> {
-        let shipment = Shipment::new(&self.db, dataset, ticket.manifest, ticket.since.map(Since::Manifest))?;
-        let sane = (1..=shipment.manifest.parts.len() + 1).contains(&ticket.parts.len());
-        ensure!(sane, Malformed, "the ticket lists no part, or more than there are");
-        for (position, name) in ticket.parts.iter().enumerate() {
-            if position > 0 {
-                link.send(&[])?;
-            }
-            link.send_chunks(&match name.as_str() {
-                Manifest::NAME => shipment.signed_manifest()?,
-                name => shipment.part(shipment.index_of(name)?)?.1,
-            })?;
-        }
-        Ok(())
-    }
-
     fn answer(
         &self,
         peer: Identity,
@@ -210,13 +198,15 @@ impl Gate {
         };
         // An aggregate also sends back a hash of each of our own keys.
         let returned = query.aggregate.as_ref().map_or(0, |_| granted.dataset.description.parameters.keys);
+        let running = self.queries.clone();
         let how = Answering {
             keys: query.keys,
             manifest: query.manifest,
             aggregate: query.aggregate.as_ref(),
             receipt: None,
             cancel: &self.cancel,
-            room: Room::new(&self.db.settings, &self.cancel).shared_by(SORTING_QUERIES),
+            room: Room::new(&self.db.settings, &self.cancel)
+                .shared_by(Arc::strong_count(&running).max(SORTING_QUERIES)),
             memory: &self.memory,
             pool: Some(&self.pool),
         };

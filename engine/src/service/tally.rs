@@ -8,7 +8,7 @@ use psi_core::protocol::{ELEMENT_BYTES, within};
 use psi_core::{Result, ensure};
 
 use super::evaluate::Evaluation;
-use crate::spill::{Room, Sorted, Sorter, field};
+use crate::spill::{Room, Sorted, Sorter, Spool, field};
 
 const OURS: u8 = 0;
 const THEIRS: u8 = 1;
@@ -49,16 +49,15 @@ impl Tally<'_> {
             Ok(())
         };
         let by_cell = self.assign(hashes.finish()?, room, &mut working)?;
-        let cells = self.add_up(&by_cell, evaluation.pool, &mut working)?;
-        *learned = Some(self.describe(&cells));
+        let (counts, released) = self.add_up(&by_cell, evaluation.pool, room, &mut working)?;
+        *learned = Some(self.describe(&counts));
 
-        let mut message = self.epsilon.unwrap_or(0).to_be_bytes().to_vec();
-        for cells in cells.chunks(CELLS_PER_MESSAGE) {
+        let (mut message, mut released) =
+            (self.epsilon.unwrap_or(0).to_be_bytes().to_vec(), released.reader());
+        for cells in counts.chunks(CELLS_PER_MESSAGE) {
             link.send(&std::mem::take(&mut message))?;
-            for cell in cells.iter().map(|totals| self.gate.release(totals)) {
-                message.push(u8::from(!cell.is_empty()));
-                message.extend(cell);
-                evaluation.progress.advance(0)?;
+            for _ in cells {
+                message.extend_from_slice(released.next()?.unwrap_or_default());
             }
         }
         Ok(message)
@@ -137,34 +136,45 @@ impl Tally<'_> {
         by_cell.finish()
     }
 
+    /// Each cell's exact count, and what is sent of it. One cell's points are held at a time.
     fn add_up(
-        &self,
+        &mut self,
         by_cell: &Sorted,
         pool: Option<&rayon::ThreadPool>,
+        room: &Room,
         working: &mut dyn FnMut() -> Result<()>,
-    ) -> Result<Vec<Totals>> {
-        let (mut cells, mut records) =
-            (vec![Totals::new(self.plan); self.plan.cells(self.groups.len()) + 1], by_cell.cursor());
-        while let Some(cell) = records.seek(|_| true)?.map(|record| field::<4>(record, 0)) {
-            let (mut keys, mut ciphertexts) = (0, Vec::new());
-            records.seek(|record| {
-                let more = record[..4] == cell && keys < KEYS_AT_ONCE;
-                keys += usize::from(more);
-                ciphertexts.extend_from_slice(if more { &record[4..] } else { &[] });
-                !more
-            })?;
-            within(pool, || cells[u32::from_be_bytes(cell) as usize].add(keys, &ciphertexts))?;
-            working()?;
+    ) -> Result<(Vec<u64>, Spool)> {
+        let (cells, mut records) = (self.plan.cells(self.groups.len()), by_cell.cursor());
+        let (mut counts, mut released) = (Vec::with_capacity(cells), Spool::new(room));
+        // Stopping at an invalid point would tell by the time which cell its key is in.
+        let mut valid = Ok(());
+        for cell in 0..=cells {
+            let (number, mut totals) = ((cell as u32).to_be_bytes(), Totals::new(self.plan));
+            while records.seek(|_| true)?.is_some_and(|record| record[..4] == number) {
+                let (mut keys, mut ciphertexts) = (0, Vec::new());
+                records.seek(|record| {
+                    let more = record[..4] == number && keys < KEYS_AT_ONCE;
+                    keys += usize::from(more);
+                    ciphertexts.extend_from_slice(if more { &record[4..] } else { &[] });
+                    !more
+                })?;
+                valid = valid.and(within(pool, || totals.add(keys, &ciphertexts)));
+                working()?;
+            }
+            if cell < cells {
+                let figures = self.gate.release(&totals);
+                released.push(&[&[u8::from(!figures.is_empty())], &figures])?;
+                counts.push(totals.count);
+                working()?;
+            }
         }
-        cells.pop();
-        Ok(cells)
+        valid.map(|()| (counts, released))
     }
 
     /// JSON for the audit: each of our groups with its matches in each of the querier's numbered groups.
-    fn describe(&self, cells: &[Totals]) -> String {
-        let rows = self.groups.iter().zip(cells.chunks(self.plan.groups.into())).map(
-            |(Group(name, _, is_remainder), row)| {
-                let matches: Vec<_> = row.iter().map(|totals| totals.count).collect();
+    fn describe(&self, counts: &[u64]) -> String {
+        let rows = self.groups.iter().zip(counts.chunks(self.plan.groups.into())).map(
+            |(Group(name, _, is_remainder), matches)| {
                 serde_json::json!({ "group": name, "is_remainder": is_remainder, "matches": matches })
             },
         );
