@@ -15,6 +15,7 @@ pub mod cluster;
 mod columns;
 mod database;
 mod files;
+mod format;
 mod functions;
 mod job;
 mod keys;

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use psi_core::envelope::{Direction, Envelope};
+use psi_core::manifest::Description;
 use psi_core::protocol::Reveal;
 use psi_core::protocol::openmined::{Builder, Point, Request, Response, TAGGED};
 use psi_core::secret::random_id;
@@ -45,10 +46,43 @@ pub fn export(work: &mut Work, dataset: &Dataset) -> Result<()> {
     work.emit(&[&"setup", &&setup.finish()[..]])
 }
 
-/// A partner's `Request` to this dataset, as if it had come in our own blobs.
-pub fn read_request(work: &Work, blob: &[u8], dataset: &Dataset) -> Result<Parcel> {
-    let (Request { reveals_matches, points }, description) = (Request::decode(blob)?, &dataset.description);
-    let (name, reveal) = (&description.dataset, description.parameters.reveal);
+/// The current input's `Request` or `Response`, as if it had come in our own blobs.
+pub fn read(work: &mut Work, about: &Description, direction: Direction) -> Result<Parcel> {
+    let (blob, Description { dataset, epoch, .. }) = (read_blob(work, direction.name())?, about);
+    let points = match direction {
+        Direction::Request => requested(Request::decode(&blob)?, about)?,
+        Direction::Response => Response::decode(&blob)?.0,
+    };
+    // Under another key, the same request would learn something new.
+    let digest = Digest::of_all(&[epoch.as_bytes(), &Digest::of(points.as_flattened()).0]);
+    let (mut messages, batches) = (Sorter::new(&work.room()), points.chunks(TAGGED.batch_keys));
+    let (dataset, epoch, keys, parts) =
+        (dataset.clone(), epoch.clone(), points.len() as u64, batches.len() as u64);
+    (0u64..)
+        .zip(batches)
+        .try_for_each(|(index, batch)| messages.push(&[&index.to_be_bytes(), batch.as_flattened()]))?;
+    let envelope =
+        Envelope { direction, query_id: random_id(), dataset, epoch, keys, aggregate: None, parts };
+    Ok(Parcel { envelope, digest, messages: messages.finish()? })
+}
+
+/// Emits what was said as a `Request` or a `Response`.
+pub fn emit(work: &mut Work, said: Dictation, about: &Description, direction: Direction) -> Result<()> {
+    let (mut points, mut messages) = (Vec::new(), said.messages());
+    while let Some(message) = messages.next()? {
+        points.extend_from_slice(message.as_chunks().0);
+        fits(&work.db, 3 * size_of_val(&points[..]) as u64)?;
+    }
+    let reveals_matches = about.parameters.reveal == Reveal::Matches;
+    let blob = match direction {
+        Direction::Request => Request { reveals_matches, points }.encode(),
+        Direction::Response => Response(points).encode(),
+    };
+    work.emit(&[&direction.name(), &&blob[..]])
+}
+
+fn requested(Request { reveals_matches, points }: Request, of: &Description) -> Result<Vec<Point>> {
+    let (name, reveal) = (&of.dataset, of.parameters.reveal);
     ensure!(
         reveals_matches == (reveal == Reveal::Matches),
         NotAllowed,
@@ -56,49 +90,7 @@ pub fn read_request(work: &Work, blob: &[u8], dataset: &Dataset) -> Result<Parce
         reveal.name(),
         !reveals_matches
     );
-    // Under another key, the same request would learn something new.
-    let digest = Digest::of_all(&[description.epoch.as_bytes(), &Digest::of(points.as_flattened()).0]);
-    parcel_of(work, &points, Direction::Request, name, &description.epoch, digest)
-}
-
-pub fn read_response(work: &mut Work, dataset: &str) -> Result<Parcel> {
-    let Response(points) = Response::decode(&read_blob(work, "response")?)?;
-    parcel_of(work, &points, Direction::Response, dataset, "", Digest([0; 32]))
-}
-
-/// Emits what was said as a `Request` for that `reveal`, or without one as a `Response`.
-pub fn emit(work: &mut Work, said: Dictation, request: Option<Reveal>) -> Result<()> {
-    let (mut points, mut messages) = (Vec::new(), said.messages());
-    while let Some(message) = messages.next()? {
-        points.extend_from_slice(message.as_chunks().0);
-        fits(&work.db, 3 * size_of_val(&points[..]) as u64)?;
-    }
-    match request {
-        Some(reveal) => work.emit(&[
-            &"request",
-            &&Request { reveals_matches: reveal == Reveal::Matches, points }.encode()[..],
-        ]),
-        None => work.emit(&[&"response", &&Response(points).encode()[..]]),
-    }
-}
-
-fn parcel_of(
-    work: &Work,
-    points: &[Point],
-    direction: Direction,
-    dataset: &str,
-    epoch: &str,
-    digest: Digest,
-) -> Result<Parcel> {
-    let (mut messages, batches) = (Sorter::new(&work.room()), points.chunks(TAGGED.batch_keys));
-    let (dataset, epoch, keys, parts) =
-        (dataset.to_owned(), epoch.to_owned(), points.len() as u64, batches.len() as u64);
-    (0u64..)
-        .zip(batches)
-        .try_for_each(|(index, batch)| messages.push(&[&index.to_be_bytes(), batch.as_flattened()]))?;
-    let envelope =
-        Envelope { direction, query_id: random_id(), dataset, epoch, keys, aggregate: None, parts };
-    Ok(Parcel { envelope, digest, messages: messages.finish()? })
+    Ok(points)
 }
 
 fn fits(db: &Database, bytes: u64) -> Result<()> {

@@ -3,7 +3,7 @@
 //! A first publication is a refresh from nothing, and a rotation is one that may reuse no masking.
 
 mod attachment;
-
+mod describe;
 mod mask;
 mod members;
 mod parts;
@@ -13,16 +13,13 @@ mod resume;
 use std::sync::mpsc;
 
 use psi_connectors::SIGNATURE_BYTES;
-use psi_core::aggregate::Points;
-use psi_core::filter::{self, Layout};
-use psi_core::manifest::{Description, Manifest, Parameters};
-use psi_core::protocol::{CHUNK_KEYS, Options, Protocol, Reveal, openmined};
+use psi_core::manifest::{Description, Manifest};
+use psi_core::protocol::{CHUNK_KEYS, Options, Protocol};
 use psi_core::scheme::Scheme;
 use psi_core::secret::{SEAL_OVERHEAD, Secret, random_id};
-use psi_core::share::Records;
-use psi_core::{Digest, Result, ensure, error, labels};
+use psi_core::{Digest, Result, ensure, error};
 
-use self::mask::{Entries, Intake, Masker, Outlet};
+use self::mask::{Intake, Masker, Outlet};
 use self::members::Members;
 pub use self::recipe::{DEFAULT_FPR, Recipe};
 pub use self::resume::Resume;
@@ -160,32 +157,6 @@ impl Build<'_> {
         db.store.put_blob(self.name, dataset.manifest, blob).map(|()| dataset)
     }
 
-    /// Of a version that has a filter and nothing else.
-    pub fn description(&self, epoch: String, scheme: &Scheme, layout: Layout, keys: u64) -> Description {
-        let (recipe, (filter, fpr)) = (&self.recipe, self.recipe.own_filter());
-        Description {
-            dataset: self.name.to_owned(),
-            epoch,
-            version: self.old.map_or(1, |old| old.description.version + 1),
-            protocol: recipe.protocol.clone(),
-            kind: recipe.kind.clone(),
-            parameters: Parameters {
-                reveal: recipe.reveal,
-                rules: scheme.rules(),
-                filter: filter.to_owned(),
-                fpr,
-                layout,
-                share: recipe.share.clone(),
-                records: None,
-                points: None,
-                public_key: None,
-                setup: Vec::new(),
-                keys,
-                published_at: 0,
-            },
-        }
-    }
-
     /// The version whose keys the new one is compared with.
     fn before(&self) -> Option<&Dataset> {
         self.sequel.and(self.old)
@@ -209,52 +180,6 @@ impl Build<'_> {
              is how a failed load looks; nothing was changed. If it is meant, pass max_removed := 1"
         );
         Ok(())
-    }
-
-    /// Keeps the old layout while it fits, since only then can partners catch up by deltas.
-    fn describe(
-        &self,
-        epoch: String,
-        secret: &Secret,
-        scheme: &Scheme,
-        members: &Members,
-    ) -> Result<(Description, Entries)> {
-        let (recipe, keys) = (&self.recipe, members.count);
-        let (filter, fpr) = recipe.own_filter();
-        let fits = |old: &&Parameters| {
-            (old.layout.capacity / 4..=old.layout.capacity).contains(&keys)
-                && old.records.is_none_or(|records| members.longest_record <= records.width as usize)
-        };
-        let (layout, records) = match self.continued().map(|old| &old.description.parameters).filter(fits) {
-            Some(old) => (old.layout, old.records),
-            None => {
-                let layout = match filter {
-                    filter::NONE => Layout { capacity: keys, part_bits: 0, slots: 0, bits: 0 },
-                    name => filter::plan(filter::named(name)?, keys, fpr)?,
-                };
-                (
-                    layout,
-                    (!recipe.share.is_empty())
-                        .then(|| Records::plan(layout.capacity, members.longest_record))
-                        .transpose()?,
-                )
-            }
-        };
-        let min_group = if recipe.group_by.is_some() { recipe.min_group } else { 0 };
-        let (is_listed, one_group) =
-            (Protocol::named(&recipe.protocol)?.remask().is_some(), [(None, keys)].into());
-        let group_sizes = if is_listed { &one_group } else { &members.group_sizes };
-        let points = (is_listed || recipe.reveal == Reveal::Aggregate)
-            .then(|| Points::plan(layout.capacity, group_sizes, min_group));
-        let (entries, points) = match (points.transpose()?, records) {
-            (Some((points, numbers)), _) => (Entries::Points(numbers, points.remainder()), Some(points)),
-            (None, Some(records)) => (Entries::Records(records, secret.derive(labels::RECORD_NONCES)), None),
-            (None, None) if recipe.protocol == openmined::NAME => (Entries::P256, None),
-            (None, None) => (Entries::None, None),
-        };
-        let mut description = self.description(epoch, scheme, layout, keys);
-        (description.parameters.records, description.parameters.points) = (records, points);
-        Ok((description, entries))
     }
 
     /// The entries in order, and the names of the new ledger's chunks, which are stored on the way.

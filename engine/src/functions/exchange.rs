@@ -2,16 +2,16 @@
 
 use psi_connectors::Link;
 use psi_core::envelope::{Direction, Envelope};
-use psi_core::protocol::openmined::NAME;
+use psi_core::protocol::Protocol;
 use psi_core::{Result, ensure};
 
 use crate::audit::Entry;
+use crate::format::Format;
 use crate::job::Work;
 use crate::memory::Allowance;
 use crate::parcel::{self, Dictation, Parcel};
 use crate::service::{Answering, Granted};
-use crate::{Call, Database, Input};
-use crate::{openmined, query};
+use crate::{Call, Database, Input, query};
 
 pub fn plan(call: &Call, _: &Database) -> Result<Vec<Input>> {
     Ok(vec![parcel::input(call.required("source")?)])
@@ -25,11 +25,8 @@ pub fn import(work: &mut Work) -> Result<()> {
 
 pub fn request(work: &mut Work) -> Result<()> {
     work.with_threads(|work| {
-        let (messages, envelope, foreign) = query::request(work)?;
-        match foreign {
-            Some(reveal) => openmined::emit(work, messages, Some(reveal)),
-            None => messages.emit(work, envelope),
-        }
+        let (messages, envelope, format) = query::request(work)?;
+        format.emit(work, messages, envelope)
     })
 }
 
@@ -41,22 +38,15 @@ pub fn purge(work: &mut Work) -> Result<()> {
 
 pub fn respond(work: &mut Work) -> Result<()> {
     let partner = work.call.name("partner")?;
-    let identities = work.db.partner(&partner)?.identities;
     let mut entry = Entry::new(&work.db.settings, "publisher", "", "respond", None);
     entry.partner = Some(partner.clone());
     let named = work.call.text("dataset").map(|_| work.call.name("dataset")).transpose()?;
-    let foreign = match &named {
-        Some(name) => Some(work.db.dataset(name)?).filter(|dataset| dataset.description.protocol == NAME),
-        None => None,
-    };
+    let dataset = named.as_ref().map(|name| work.db.dataset(name)).transpose()?;
+    let foreign = dataset.filter(|dataset| dataset.protocol().is_ok_and(Protocol::is_openmined));
+    let format = Format::of(work, &partner, foreign.as_ref().map(|dataset| &dataset.description))?;
     entry.dataset = named.clone();
     work.with_threads(|work| {
-        let request = match &foreign {
-            Some(dataset) => openmined::read_blob(work, "request")
-                .and_then(|blob| openmined::read_request(work, &blob, dataset)),
-            None => Parcel::read(work, &identities, Direction::Request),
-        };
-        let request = request.and_then(|request| {
+        let request = format.read(work, Direction::Request).and_then(|request| {
             let stated = &request.envelope.dataset;
             ensure!(
                 named.as_ref().is_none_or(|name| name == stated),
@@ -73,10 +63,7 @@ pub fn respond(work: &mut Work) -> Result<()> {
         let mut link = Dictation::new(Some(&request), &work.room());
         let answered = answer(work, &partner, &request, &mut entry, &mut link);
         entry.close(&work.db.settings.home, answered)?;
-        match foreign {
-            Some(_) => openmined::emit(work, link, None),
-            None => link.emit(work, Envelope { direction: Direction::Response, ..request.envelope.clone() }),
-        }
+        format.emit(work, link, Envelope { direction: Direction::Response, ..request.envelope.clone() })
     })
 }
 

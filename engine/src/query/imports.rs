@@ -6,7 +6,7 @@ use bytes::Bytes;
 use psi_connectors::Identity;
 use psi_core::manifest::{Description, Manifest};
 use psi_core::protocol::Protocol;
-use psi_core::{Digest, Result, delta, ensure, error, ipc};
+use psi_core::{Digest, Error, Result, delta, ensure, error, ipc};
 
 use super::version::{Base, Shelf, Version, open_manifest};
 use crate::call::checked_name;
@@ -38,6 +38,14 @@ impl Shelf for Stored {
 }
 
 pub fn open(db: &Database, remote: &str) -> Result<Version> {
+    find(db, remote)?.ok_or_else(|| missing(remote))
+}
+
+pub fn missing(remote: &str) -> Error {
+    error!(NotFound, "the filter of '{remote}' is not here; give its psi.export to psi.import first")
+}
+
+pub fn find(db: &Database, remote: &str) -> Result<Option<Version>> {
     let shelf = Stored { db: db.clone(), remote: remote.to_owned() };
     let held = db.get::<Import>(remote)?.and_then(|import| match import.foreign {
         Some(description) => {
@@ -45,10 +53,7 @@ pub fn open(db: &Database, remote: &str) -> Result<Version> {
         }
         None => Base::on(&shelf, import.manifest),
     });
-    let missing =
-        || error!(NotFound, "the filter of '{remote}' is not here; give its psi.export to psi.import first");
-    held.map(|Base { manifest, digest }| Version { manifest, digest, shelf: Box::new(shelf) })
-        .ok_or_else(missing)
+    Ok(held.map(|Base { manifest, digest }| Version { manifest, digest, shelf: Box::new(shelf) }))
 }
 
 /// Reads the current input. Nothing changes unless it gives a whole version.

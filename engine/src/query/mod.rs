@@ -15,14 +15,13 @@ mod remote;
 mod request;
 mod route;
 mod runs;
+mod session;
 mod version;
 
 use psi_connectors::Offer;
-
 use psi_core::error::printable;
 use psi_core::manifest::Description;
 use psi_core::protocol::{Protocol, Reveal};
-use psi_core::secret::random_id;
 use psi_core::{Result, ensure};
 
 pub use self::asked::Asked;
@@ -34,11 +33,10 @@ use self::remote::Connection;
 pub use self::request::request;
 pub use self::route::{Ask, Route};
 use self::runs::{Head, Run};
-use crate::audit::Entry;
+use self::session::entry;
+pub use self::session::{Session, audited};
 use crate::files::{Doing, present};
 use crate::job::Work;
-use crate::parcel;
-use crate::progress::Progress;
 use crate::records::Import;
 use crate::spill::Sorter;
 use crate::values::now;
@@ -48,16 +46,6 @@ pub struct Answer {
     pub description: Description,
     pub asked: Asked,
     pub findings: Findings,
-}
-
-/// One call about one partner's dataset.
-pub struct Session {
-    partner: String,
-    dataset: String,
-    /// Both, as `partner.dataset`.
-    remote: String,
-    entry: Entry,
-    progress: Progress,
 }
 
 /// What a partner has granted us. Only a failure is audited, since nothing of ours is sent.
@@ -120,19 +108,21 @@ fn ask_filter(
     let order = if copy.is_some() { order.shuffled(&work.room())? } else { order };
     let exchange = Exchange::new(description, blinds, &order, &work.cancel)?;
     let mut exchange = if route.is_already_sent() { exchange.already_sent()? } else { exchange };
-    let recorder =
-        if route.version().is_foreign() { foreign::RECORDER } else { lookup::recorder(with_records) };
     let ask = Ask { keys, input: asked.digest, aggregate: None };
-    let (tags, version) = route.converse(work, session, ask, |link, progress| {
-        if keys > 0 {
-            exchange.meet(link, work.db.settings.timeout)?;
-        }
-        exchange.finish(link, recorder, &work.room(), progress)
-    })?;
-    if version.is_foreign() {
-        let ranks = foreign::look_up(&version, &tags, &mut session.progress)?;
+    let converse = |route: Route, recorder| {
+        route.converse(work, session, ask, |link, progress| {
+            if keys > 0 {
+                exchange.meet(link, work.db.settings.timeout)?;
+            }
+            exchange.finish(link, recorder, &work.room(), progress)
+        })
+    };
+    if route.version().is_foreign() {
+        let (points, version) = converse(route, foreign::RECORDER)?;
+        let ranks = foreign::look_up(&version, &points, &mut session.progress)?;
         return Ok(Findings { ranks, records: Sorter::new(&work.room()).finish()? });
     }
+    let (tags, version) = converse(route, lookup::recorder(with_records))?;
     let version = copy.map_or(version, |copy| copy.filter);
     lookup::run(&version, &tags, with_records, &work.room(), &mut session.progress)
 }
@@ -169,30 +159,6 @@ pub fn purge(db: &Database, partner: &str, dataset: &str) -> Result<()> {
         db.store.retain_blobs(&remote, &[])?;
     }
     pending::forget(db, &remote)
-}
-
-impl Session {
-    /// A repeat has no use for a response, but must read past it to its source.
-    fn begin_repeat(&mut self, work: &mut Work) -> Result<()> {
-        self.entry.details = Some("a repeat of an earlier run_id, free of charge".to_owned());
-        if work.call.text("response").is_some() { parcel::each_blob(work, |_, _| Ok(())) } else { Ok(()) }
-    }
-}
-
-pub fn audited<T>(work: &mut Work, body: impl FnOnce(&mut Work, &mut Session) -> Result<T>) -> Result<T> {
-    let (partner, dataset) = work.call.remote()?;
-    let (remote, entry) = (format!("{partner}.{dataset}"), entry(work, &partner, Some(&dataset))?);
-    let mut session = Session { progress: work.progress(&remote)?, partner, dataset, remote, entry };
-    let outcome = body(work, &mut session);
-    session.entry.close(&work.db.settings.home, outcome)
-}
-
-fn entry(work: &Work, partner: &str, dataset: Option<&str>) -> Result<Entry> {
-    work.db.partner(partner)?;
-    let mut entry =
-        Entry::new(&work.db.settings, "querier", &random_id(), work.call.function().name, dataset);
-    entry.partner = Some(partner.to_owned());
-    Ok(entry)
 }
 
 /// The description, if its terms are ones that this call can agree to.

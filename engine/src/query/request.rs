@@ -11,11 +11,12 @@ use super::order::{Order, Padding};
 use super::route::Ask;
 use super::version::Version;
 use super::{Asked, Session, accept, aggregate, audited, imports, pending};
+use crate::format::Format;
 use crate::job::Work;
 use crate::parcel::Dictation;
 
-/// Its messages, and what their blobs are to say. For an OpenMined set-up, also the mode to ask in.
-pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope, Option<Reveal>)> {
+/// Its messages, and what their blobs are to say.
+pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope, Format)> {
     audited(work, |work, session| {
         let version = imports::open(&work.db, &session.remote)?;
         let (description, mut blinds) =
@@ -31,7 +32,7 @@ pub fn request(work: &mut Work) -> Result<(Dictation<'static>, Envelope, Option<
         let Ask { keys, aggregate, .. } = ask;
         let envelope =
             Envelope { direction: Direction::Request, query_id, dataset, epoch, keys, aggregate, parts: 0 };
-        Ok((messages, envelope, version.is_foreign().then_some(reveal)))
+        Ok((messages, envelope, Format::of(work, &session.partner, version.foreign())?))
     })
 }
 

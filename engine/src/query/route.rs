@@ -10,10 +10,11 @@ use super::order::Padding;
 use super::remote::{Connection, Remote};
 use super::version::Version;
 use super::{Session, imports, pending};
+use crate::Call;
+use crate::format::Format;
 use crate::job::Work;
 use crate::parcel::{Dictation, Parcel};
 use crate::progress::Progress;
-use crate::{Call, openmined};
 
 pub struct Route {
     /// All of the query's secrets come from this.
@@ -42,14 +43,18 @@ impl Route {
             let remote = Remote::open(Connection::open(work, partner)?, work, dataset, entry)?;
             return Ok(Self { blinds: Secret::random()?, way: Way::Online(remote) });
         }
-        if let Some(version) = imports::open(&work.db, remote).ok().filter(Version::is_foreign) {
-            let response = openmined::read_response(work, dataset)?;
-            let requested = Ask { keys: response.envelope.keys, input: Digest([0; 32]), aggregate: None };
-            return Ok(Self { blinds: Secret::random()?, way: Way::Files { version, response, requested } });
-        }
-        let response = Parcel::read(work, &work.db.partner(partner)?.identities, Direction::Response)?;
-        let ((blinds, requested), version) =
-            (pending::find(&work.db, remote, &response.envelope)?, imports::open(&work.db, remote)?);
+        let version = imports::find(&work.db, remote)?;
+        let format = Format::of(work, partner, version.as_ref().and_then(Version::foreign))?;
+        let response = format.read(work, Direction::Response)?;
+        let (blinds, requested) = match format {
+            Format::Signed(_) => pending::find(&work.db, remote, &response.envelope)?,
+            // Stand-ins until `settle`.
+            Format::OpenMined(_) => (
+                Secret::random()?,
+                Ask { keys: response.envelope.keys, input: Digest([0; 32]), aggregate: None },
+            ),
+        };
+        let version = version.ok_or_else(|| imports::missing(remote))?;
         entry.name_query(&response.envelope.query_id, dataset);
         let same_points =
             response.envelope.aggregate.as_ref().is_none_or(|plan| plan.manifest == version.digest);

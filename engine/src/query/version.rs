@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use psi_connectors::{Identity, verify};
-use psi_core::manifest::Manifest;
+use psi_core::manifest::{Description, Manifest};
 use psi_core::{Digest, Result, delta, error, filter};
 
 /// Payloads and manifests by their digests: the cache, or the store.
@@ -34,6 +34,11 @@ impl Version {
     /// Whether it is an OpenMined set-up, which is one blob under the version's digest.
     pub fn is_foreign(&self) -> bool {
         self.manifest.description.parameters.filter == psi_core::protocol::openmined::NAME
+    }
+
+    /// Its description, if it is one.
+    pub fn foreign(&self) -> Option<&Description> {
+        self.is_foreign().then_some(&self.manifest.description)
     }
 
     pub fn part(&self, index: usize) -> Result<Bytes> {
