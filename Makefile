@@ -20,7 +20,7 @@ WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
 export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
-.PHONY: build build-all postgres install-pg demo test test-rust test-sql test-spark lint format bench bench-large bench-papers clean
+.PHONY: build build-all postgres install-pg demo test test-rust test-sql test-spark test-soak test-timing fuzz lint format bench bench-large bench-papers clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -66,6 +66,18 @@ test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed buil
 # Needs Java 17 or later, and downloads half a gigabyte.
 test-spark: build-all $(SPARK)
 	build/venv-spark/bin/pytest tests/spark/*.py $(PYTEST)
+
+# 32 queriers against each engine, for SOAK_SECONDS (600).
+test-soak: build-all .venv/test.installed
+	$(BIN)/pytest --capture=no tests/soak/test_soak.py $(PYTEST)
+
+# Looks for a dependence of the kernel's time on secrets; see docs/kernel.md.
+test-timing:
+	$(CARGO) run --release --locked --package psi-kernel --example timing
+
+# Ten minutes for each parser; see fuzz/README.md.
+fuzz:
+	fuzz/run.sh
 
 lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql | diff $(PG_SCRIPT) -

@@ -1,4 +1,4 @@
-"""Seconds against bandwidth, as SVG with logarithmic axes."""
+"""The plots of the docs, as SVG."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ class Point:
 
 
 def draw(title: str, lines: dict[str, list[Point]]) -> str:
+    """Seconds against bandwidth, on logarithmic axes."""
     points = [point for line in lines.values() for point in line]
     speeds = sorted({point.mbps for point in points})
     low = math.floor(math.log10(min(point.seconds for point in points)))
@@ -42,9 +43,27 @@ def draw(title: str, lines: dict[str, list[Point]]) -> str:
         shapes += legend(row, name, colour, filled=True)
     shapes += legend(len(lines) + 1, "measured", "#333", filled=True)
     shapes += legend(len(lines) + 2, "computed", "#333", filled=False)
+    return picture(shapes, 395)
+
+
+def bars(title: str, values: dict[str, float]) -> str:
+    left, longest, shapes = 180, max(values.values()), [text(325, 22, title)]
+    for row, (name, value) in enumerate(values.items()):
+        y, width = TOP + 26 * row, round(410 * value / longest)
+        shapes += [
+            text(left - 10, y + 14, name, "end"),
+            f'<rect x="{left}" y="{y}" width="{width}" height="18" fill="{COLOURS[0]}"/>',
+            text(left + width + 8, y + 14, f"{value:.1f}", "start"),
+        ]
+    return picture(shapes, TOP + 26 * len(values) + 6)
+
+
+def picture(shapes: list[str], height: int) -> str:
     font = 'font-family="sans-serif" font-size="13"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 650 395" {font}>'
-    return "\n".join([head, '<rect width="650" height="395" fill="white"/>', *shapes, "</svg>\n"])
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 650 {height}" {font}>'
+    return "\n".join(
+        [head, f'<rect width="650" height="{height}" fill="white"/>', *shapes, "</svg>\n"]
+    )
 
 
 def legend(row: int, name: str, colour: str, filled: bool) -> list[str]:

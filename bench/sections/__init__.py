@@ -13,6 +13,7 @@ from bench.sections import (
     kinds,
     large,
     one_off,
+    overhead,
     papers,
     postgres,
     precomputed,
@@ -35,6 +36,7 @@ TABLES: dict[str, Sections] = {
         "aggregate": aggregate.measure,
         "kinds": kinds.measure,
     },
+    "overhead": {"overhead": overhead.measure},
     "one-off": {"spot": one_off.measure, "bandwidth": bandwidth.measure},
     "precomputed": {"tags": precomputed.measure},
     "interop": {"openmined": interop.openmined, "pair": interop.pair_ids, "spark": interop.spark},
@@ -46,4 +48,4 @@ TABLES: dict[str, Sections] = {
 SECTIONS: Sections = {name: run for table in TABLES.values() for name, run in table.items()}
 
 # The others take long, and have no peer.
-USUAL = ["default", "one-off", "precomputed", "interop"]
+USUAL = ["default", "overhead", "one-off", "precomputed", "interop"]

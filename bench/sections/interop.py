@@ -20,10 +20,8 @@ def openmined(workload: Workload) -> list[Row]:
         samples.append(sample)
     pair.publisher.call("grant", "theirs", "acme", max_keys=1 << 40)
     workload.check("openmined", [email for (email,) in pair.join(leads, "theirs", "openmined")])
-    work, ours = (
-        f"`openmined`, publish and export {workload.publisher_keys:,} keys",
-        workload.best("openmined set-up", samples),
-    )
+    work = f"`openmined`, publish and export {workload.publisher_keys:,} keys"
+    ours = workload.best("openmined set-up", samples)
     return [against_peer(work, ours, 1, "OpenMined set-up", workload.openmined.get("setup"))]
 
 
@@ -38,25 +36,20 @@ def pair_ids(workload: Workload) -> list[Row]:
         if distinct != keys:
             raise BenchError(f"psi.pair_encrypt gave {distinct} ids for {keys}")
         samples.append(sample)
-    each, libsodium = (
-        1e6 * workload.best("pair_encrypt", samples).cpu_seconds / keys,
-        kernels["libsodium"],
-    )
+    each = 1e6 * workload.best("pair_encrypt", samples).cpu_seconds / keys
+    libsodium = kernels["libsodium"]
     work = f"`pair_encrypt` on DuckDB, {'with' if 'ifma' in kernels else 'without'} IFMA"
     return [Row(work, "µs/key", each, f"1/5 of libsodium ({number(libsodium)})", libsodium / 5)]
 
 
 def spark(workload: Workload) -> list[Row]:
-    sets, folder = (
-        Sets(workload.scaled(1 << 22), workload.querier_keys, workload.folder),
-        workload.folder / "spark",
-    )
+    sets = Sets(workload.scaled(1 << 22), workload.querier_keys, workload.folder)
     pair = workload.start_pair(DuckDbParty, "spark")
     with timed(pair.publisher) as own:
         pair.publish(read_csv(sets.file("customers")), "own")
     job = {"home": str(pair.publisher.home), "customers": str(sets.file("customers"))}
     python = ROOT / "build" / "venv-spark" / "bin" / "python"
-    [report] = run_workers("spark_worker.py", folder, {"driver": job}, python)
+    [report] = run_workers("spark_worker.py", workload.folder / "spark", {"driver": job}, python)
     pair.publisher.call("grant", "customers", "acme", max_keys=1 << 40)
     sets.check("Spark's dataset", [email for (email,) in pair.join(read_csv(sets.file("leads")))])
     samples = (

@@ -25,9 +25,11 @@ def measure(workload: Workload) -> list[Row]:
     ]
 
 
-def microseconds_per_key(workload: Workload, example: str) -> dict[str, float]:
+def microseconds_per_key(workload: Workload, example: str, *options: str) -> dict[str, float]:
     """The best figures that one of the workspace's examples prints. `make bench` builds them."""
     program = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "examples" / example
-    outputs = [subprocess.check_output(program, text=True) for _ in range(workload.runs)]
+    outputs = [
+        subprocess.check_output([program, *options], text=True) for _ in range(workload.runs)
+    ]
     runs = [json.loads(output.splitlines()[-1])["microseconds_per_key"] for output in outputs]
     return {name: min(run[name] for run in runs) for name in runs[0] if runs[0][name] is not None}

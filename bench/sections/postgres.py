@@ -10,7 +10,7 @@ ALLOWANCE = 1.3
 def measure(workload: Workload) -> list[Row]:
     pairs = workload.table_pairs
     runs = [
-        {engine: run(workload, pair) for engine, pair in pairs.items()}
+        {engine: publish_and_join(workload, pair) for engine, pair in pairs.items()}
         for _ in range(workload.runs)
     ]
     rows = []
@@ -27,7 +27,7 @@ def measure(workload: Workload) -> list[Row]:
     return rows
 
 
-def run(workload: Workload, pair: Pair) -> tuple[Sample, Sample]:
+def publish_and_join(workload: Workload, pair: Pair) -> tuple[Sample, Sample]:
     with timed(pair.publisher, pair.querier) as publishing:
         pair.publish(replace=True)
     pair.count()
