@@ -1,9 +1,8 @@
-"""The limits of docs/limits.md: past each the server refuses or makes room, and a partner is served."""
+"""Past each limit of docs/limits.md the server refuses or makes room, and serves a partner."""
 
 import os
 import socket
 import ssl
-import struct
 from contextlib import ExitStack, suppress
 
 import pyarrow as pa
@@ -31,13 +30,13 @@ class Hog(ExitStack):
     def tcp(self):
         return self.enter_context(socket.create_connection(("127.0.0.1", self.pair.port), 30))
 
-    def tls(self, identity):
-        """A connection that the server has taken in."""
+    def tls(self, identity, wait=True):
+        """With `wait`, the server has taken the connection in."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         context.load_cert_chain(identity.certificate, identity.key)
         connection = self.enter_context(context.wrap_socket(self.tcp()))
-        assert connection.recv(1)
+        assert not wait or connection.recv(1)
         return connection
 
     def querier(self):
@@ -159,17 +158,20 @@ def test_a_query_that_falls_silent_is_ended(served, hog):
     served.publisher.configure("timeout", 3)
     served.serve()
     querier, _, reader = hog.begin_query(hog.pin("customers"))
-    with pytest.raises(Refused, match="timeout: .*silent for 3 s"), querier.failures():
+    with pytest.raises(Refused, match=r"timeout: .*silent for 3 s"), querier.failures():
         next(payloads_of(reader))
 
 
 def test_peers_that_vanish_raise_no_signal_in_the_host(served, hog):
-    for number in range(60):
-        connection = hog.tls(hog.identity)
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", number % 2, 0))
-        connection.recv(1000)
-        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0"[: 10 + number])
-        connection.close()
+    """The server is still answering their pings when they have gone."""
+    preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0"
+    ping = b"\0\0\x08\x06\0\0\0\0\0" + bytes(8)
+    for _ in range(10):
+        with (
+            hog.tls(hog.identity, wait=False) as connection,
+            suppress(ConnectionError, ssl.SSLError),
+        ):
+            connection.sendall(preface + ping * 2000)
     assert served.count() == 100
 
 
