@@ -40,7 +40,7 @@ Copyright: the pg_psi authors
 pg_psi is licensed under the Apache License, Version 2.0. On Debian systems its
 text is in /usr/share/common-licenses/Apache-2.0.
 
-The library is statically linked with libsodium (ISC), the Rust standard library
+The library is statically linked with libsodium (ISC), OpenSSL (Apache-2.0), the Rust standard library
 (MIT OR Apache-2.0) and these crates:
 
 $(echo "$crates" | sed -e '/ (\/.*): /d' -e 's/ (\*)$//' -e 's/^/  /' | LC_ALL=C sort -u)
