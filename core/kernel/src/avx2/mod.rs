@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 mod field;
+mod product;
+mod vectors;
 
 use std::sync::LazyLock;
 
@@ -9,6 +11,8 @@ use crate::lanes::fixed::Table;
 use crate::message::{Domain, Inputs};
 use crate::{Element, InvalidPoint, Scalar, Scalars, lanes, portable};
 use field::Vector;
+
+const LANES: usize = 4;
 
 /// Proof that this CPU can run the backend, and the only way into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

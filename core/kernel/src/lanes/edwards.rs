@@ -5,6 +5,7 @@
 
 use zeroize::Zeroize;
 
+use super::compact;
 use super::constants::{ONE, TWO, TWO_D, ZERO};
 use super::field::{Field, Mask};
 
@@ -23,16 +24,27 @@ pub struct Point<F> {
 /// A point made ready to be added many times.
 #[derive(Clone, Copy)]
 pub struct Addend<F> {
-    y_plus_x: F,
-    y_minus_x: F,
-    two_z: F,
-    two_d_t: F,
+    pub y_plus_x: F,
+    pub y_minus_x: F,
+    pub two_z: F,
+    pub two_d_t: F,
 }
 
 impl<F: Field> Point<F> {
+    #[inline(always)]
+    pub fn double(&mut self) {
+        if F::COMPACT { compact::double(self) } else { *self = self.inlined_double() }
+    }
+
+    /// Adds `other`, or subtracts it in the lanes of `negate`.
+    #[inline(always)]
+    pub fn add(&mut self, other: &Addend<F>, negate: Mask) {
+        if F::COMPACT { compact::add(self, other, negate) } else { *self = self.inlined_sum(other, negate) }
+    }
+
     /// (2XY / (Y^2 - X^2), (Y^2 + X^2) / (2Z^2 - Y^2 + X^2)).
     #[inline(always)]
-    pub fn double(&self) -> Self {
+    fn inlined_double(&self) -> Self {
         // Each value is carried as soon as it can be, which leaves fewer registers to spill.
         let y = self.g.loose_product(&self.f);
         let x = self.e.loose_product(&self.h);
@@ -45,9 +57,8 @@ impl<F: Field> Point<F> {
         Point { e, f, g, h: F::carry(zz + zz - f.loose()) }
     }
 
-    /// Adds `other`, or subtracts it in the lanes of `negate`.
     #[inline(always)]
-    pub fn add(&self, other: &Addend<F>, negate: Mask) -> Self {
+    fn inlined_sum(&self, other: &Addend<F>, negate: Mask) -> Self {
         let x = self.e.loose_product(&self.h);
         let y = self.g.loose_product(&self.f);
         let z = F::carry(self.f.loose_product(&self.h));
@@ -79,12 +90,20 @@ impl<F: Field> Point<F> {
 
     /// [`Point::double`] as a call, for use outside the inner loop.
     pub fn doubled(&self) -> Self {
-        vectorized!(F, self.double())
+        vectorized!(F, {
+            let mut point = *self;
+            point.double();
+            point
+        })
     }
 
     /// [`Point::add`] as a call.
     pub fn plus(&self, other: &Addend<F>) -> Self {
-        vectorized!(F, self.add(other, 0))
+        vectorized!(F, {
+            let mut point = *self;
+            point.add(other, 0);
+            point
+        })
     }
 }
 

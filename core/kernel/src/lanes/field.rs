@@ -20,6 +20,10 @@ pub type Mask = u8;
 pub trait Field: Copy + Zeroize {
     const LANES: usize;
 
+    /// Whether the inner loops should call [`Field::times`] and [`Field::squared`]. Long products, if
+    /// inlined, overflow the CPU's cache of decoded instructions.
+    const COMPACT: bool = false;
+
     /// A sum whose carries are still pending. Call a product or a carried value a term. There must
     /// be room to add two terms and then subtract a third.
     type Loose: Copy + Add<Output = Self::Loose> + Sub<Output = Self::Loose>;

@@ -36,7 +36,7 @@ impl<F: Field> Table<F> {
         vectorized!(F, {
             let mut sum = read(&self.0[0], &digits.magnitudes[0]).point(digits.negative[0]);
             for window in 1..WINDOWS {
-                sum = sum.add(&read(&self.0[window], &digits.magnitudes[window]), digits.negative[window]);
+                sum.add(&read(&self.0[window], &digits.magnitudes[window]), digits.negative[window]);
             }
             sum
         })

@@ -31,9 +31,9 @@ macro_rules! limbs {
 
 /// Safe names for single instructions.
 macro_rules! instructions {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty { $call:expr })*) => {$(
+    ($($visibility:vis fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty { $call:expr })*) => {$(
         #[inline(always)]
-        fn $name($($argument: $type),*) -> $result {
+        $visibility fn $name($($argument: $type),*) -> $result {
             // SAFETY: the CPU has these features (see the top of the backend's file).
             unsafe { $call }
         }

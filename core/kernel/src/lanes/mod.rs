@@ -13,6 +13,7 @@ macro_rules! vectorized {
 #[macro_use]
 pub mod limbs;
 
+mod compact;
 mod constants;
 mod edwards;
 pub mod field;

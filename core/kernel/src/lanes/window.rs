@@ -2,6 +2,7 @@
 
 use zeroize::{Zeroize, Zeroizing};
 
+use super::compact;
 use super::edwards::{Addend, Point};
 use super::field::{Field, MAX_LANES, Mask};
 use crate::Scalar;
@@ -61,9 +62,9 @@ pub fn multiply<F: Field>(point: &Point<F>, digits: &Digits) -> Point<F> {
         let mut sum = read(&table, &digits.magnitudes[top]).point(digits.negative[top]);
         for window in (0..top).rev() {
             for _ in 0..4 {
-                sum = sum.double();
+                sum.double();
             }
-            sum = sum.add(&read(&table, &digits.magnitudes[window]), digits.negative[window]);
+            sum.add(&read(&table, &digits.magnitudes[window]), digits.negative[window]);
         }
         sum
     })
@@ -83,6 +84,9 @@ pub fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
 /// Each lane's multiple. Every entry is read, whatever the digits are.
 #[inline(always)]
 pub fn read<F: Field>(table: &[Addend<F>; MULTIPLES], magnitudes: &[u8; MAX_LANES]) -> Addend<F> {
+    if F::COMPACT {
+        return compact::read(table, magnitudes);
+    }
     let mut found = Addend::identity();
     // Spelt out, because a loop would keep `found` in memory.
     macro_rules! visit {

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::avx2::Avx2;
+use crate::avx2::product::RADIX;
 use crate::lanes::testing::{check_if, p};
 
 const HALF: i64 = 1 << 50;
