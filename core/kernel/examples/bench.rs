@@ -50,6 +50,7 @@ fn key_to_tag(keys: &[Key]) -> Map<String, Value> {
 
 fn operations(keys: &[Key]) -> Map<String, Value> {
     let blinds: Vec<Scalar> = keys.iter().map(|key| scalar_from(key)).collect();
+    let uniform: Vec<_> = keys.iter().map(|key| sodium::expand_message(DST, key)).collect();
     let (one, each) = (Scalars::One(&blinds[0]), Scalars::Each(&blinds));
     let (mut points, mut products, mut tags) =
         (vec![[0; 32]; KEYS], vec![[0; 32]; KEYS], vec![[0; 64]; KEYS]);
@@ -59,6 +60,7 @@ fn operations(keys: &[Key]) -> Map<String, Value> {
             let name = |operation: &str| format!("{} {operation}", kernel.name());
             best.time(&name("mask"), || kernel.hash_and_multiply(DST, keys, one, &mut points));
             best.time(&name("blind"), || kernel.hash_and_multiply(DST, keys, each, &mut points));
+            best.time(&name("map"), || kernel.map_and_multiply(&uniform, one, &mut products));
             best.time(&name("evaluate"), || kernel.multiply(&points, one, &mut products)).unwrap();
             best.time(&name("unblind"), || kernel.multiply(&points, each, &mut products)).unwrap();
             best.time(&name("finalize"), || kernel.finalize(keys, &products, &mut tags));

@@ -143,7 +143,7 @@ fn other_tests() -> [Test; 3] {
             let point = RistrettoPoint::from_uniform_bytes(&secrets.uniform[0]);
             black_box(RistrettoPoint::vartime_multiscalar_mul(&secrets.scalars[..1], [point]));
         }),
-        // A leak of about 2% of a real call, which shows that the machine is quiet enough to find one.
+        // A leak of a few percent of a real call, which shows that the machine is quiet enough to find one.
         test("control: a map more for an odd input", Fixed::Inputs, true, |secrets| {
             let (scalar, out) = (Scalars::One(&secrets.scalars[0]), &mut [[0; 32]; ITEMS]);
             Kernel::selected().hash_and_multiply(DST, &secrets.inputs, scalar, black_box(out));

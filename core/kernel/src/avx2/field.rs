@@ -103,6 +103,7 @@ impl Field for Vector {
         self.times(other).loose()
     }
 
+    /// Inlined, for the long runs of squarings that a root takes.
     #[inline(always)]
     fn loose_square(&self) -> Loose {
         Loose { limbs: square(&self.0), carried: true }

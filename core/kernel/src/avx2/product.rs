@@ -4,7 +4,7 @@
 //! product's high part, and a second fused multiply-add leaves the low part, at most half a unit.
 //!
 //! Sixteen registers hold little more than the open columns, and a spill costs far more than a load.
-//! So the work goes row by row, with the factors and constants left in memory.
+//! So the work goes row by row, and a product reads its factors from memory each time.
 
 use std::arch::x86_64::__m256d;
 

@@ -13,13 +13,13 @@ pub fn double<F: Field>(point: &mut Point<F>) {
     let y = point.g.times(&point.f);
     let x = point.e.times(&point.h);
     let z = point.f.times(&point.h);
+    let yy = y.squared();
     let sum = F::carry(x.loose() + y.loose());
-    let (yy, xx, ss) = (y.squared(), x.squared(), sum.squared());
-    point.f = F::carry(yy.loose() - xx.loose());
+    let (xx, zz, ss) = (x.squared(), z.squared(), sum.squared());
     point.g = F::carry(yy.loose() + xx.loose());
-    let zz = z.squared();
-    point.e = F::carry(ss.loose() - point.g.loose());
+    point.f = F::carry(yy.loose() - xx.loose());
     point.h = F::carry(zz.loose() + zz.loose() - point.f.loose());
+    point.e = F::carry(ss.loose() - point.g.loose());
 }
 
 #[inline(always)]
