@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 DOCS = ROOT / "docs" / "benchmarks.md"
 FEATURES = [
     "avx2",
+    "fma",
     "bmi2",
     "adx",
     "sha_ni",

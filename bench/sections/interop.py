@@ -2,7 +2,7 @@
 
 from bench.measure import BenchError, Row, Sample, against_peer, number, timed
 from bench.peers import run_workers
-from bench.sections.kernel import microseconds_per_key
+from bench.sections.kernel import fastest_backend, microseconds_per_key
 from bench.trial import Sets
 from bench.workload import Workload, read_csv
 from tests.harness import ROOT, DuckDbParty
@@ -38,7 +38,7 @@ def pair_ids(workload: Workload) -> list[Row]:
         samples.append(sample)
     each = 1e6 * workload.best("pair_encrypt", samples).cpu_seconds / keys
     libsodium = kernels["libsodium"]
-    work = f"`pair_encrypt` on DuckDB, {'with' if 'ifma' in kernels else 'without'} IFMA"
+    work = f"`pair_encrypt` on DuckDB, backend `{fastest_backend(kernels)}`"
     return [Row(work, "µs/key", each, f"1/5 of libsodium ({number(libsodium)})", libsodium / 5)]
 
 

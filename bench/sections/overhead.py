@@ -2,7 +2,7 @@
 
 from bench.measure import Row, Sample, number, reported
 from bench.plot import bars
-from bench.sections.kernel import microseconds_per_key
+from bench.sections.kernel import fastest_backend, microseconds_per_key
 from bench.sections.postgres import publish_and_join
 from bench.workload import Workload
 from tests.harness import Pair
@@ -16,7 +16,7 @@ BACKENDS = {"portable": "Kernel, fallback", "avx2": "Kernel, AVX2", "ifma": "Ker
 def measure(workload: Workload) -> list[Row]:
     times = microseconds_per_key(workload, "bench")
     calls = microseconds_per_key(workload, "bench", "--operations")
-    backend = [name for name in BACKENDS if name in times][-1]
+    backend = fastest_backend(times)
     query = sum(calls[f"{backend} {call}"] for call in ("blind", "evaluate", "unblind", "finalize"))
     drawn = {label: times[name] for name, label in (LIBRARIES | BACKENDS).items() if name in times}
 
