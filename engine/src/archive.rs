@@ -2,7 +2,7 @@
 
 use psi_connectors::Keypair;
 use psi_core::manifest::Manifest;
-use psi_core::{Digest, Result, delta, error};
+use psi_core::{Code, Digest, Result, delta, error};
 use serde::{Deserialize, Serialize};
 
 use crate::Database;
@@ -121,7 +121,12 @@ impl<'a> Shipment<'a> {
                 Since::Manifest(digest) => past.manifest == digest,
                 Since::Version(version) => past.version == version,
             };
-            history = Archive::of(db, dataset)?.history.into_iter().skip_while(|past| !held(past)).collect();
+            let archive = unless_replaced(Archive::of(db, dataset))?;
+            history = archive
+                .into_iter()
+                .flat_map(|archive| archive.history)
+                .skip_while(|past| !held(past))
+                .collect();
         }
         Ok(Self { manifest, blob, db, dataset, keypair: db.keypair()?, history })
     }
@@ -139,20 +144,14 @@ impl<'a> Shipment<'a> {
     pub fn part(&self, index: usize) -> Result<(String, Vec<u8>)> {
         let part = &self.manifest.parts[index];
         let bytes: u64 = self.changes(index).filter_map(Change::step).map(|(_, bytes)| bytes).sum();
+        let steps =
+            self.changes(index).filter_map(Change::step).map(|(blob, _)| self.db.blob(self.dataset, blob));
         if let Some(first) = self.history.first()
             && bytes < part.bytes
             && !self.changes(index).any(|change| matches!(change, Change::Whole))
+            && let Some(steps) = unless_replaced(steps.collect::<Result<Vec<_>>>())?
         {
-            let steps = self
-                .changes(index)
-                .filter_map(Change::step)
-                .map(|(blob, _)| self.db.blob(self.dataset, blob));
-            let blob = delta::encode(
-                &self.manifest.description,
-                &part.name,
-                first.manifest,
-                &steps.collect::<Result<Vec<_>>>()?,
-            )?;
+            let blob = delta::encode(&self.manifest.description, &part.name, first.manifest, &steps)?;
             let signed = self.keypair.sign(&blob)?;
             if signed.len() as u64 <= part.bytes {
                 return Ok((delta::name(&part.name), signed));
@@ -168,5 +167,13 @@ impl<'a> Shipment<'a> {
 
     fn changes(&self, index: usize) -> impl Iterator<Item = Change> {
         self.history.iter().map(move |past| past.changes.get(index).copied().unwrap_or(Change::Whole))
+    }
+}
+
+/// A refresh keeps the parts of the version that it replaces, but not its history. The parts then go whole.
+fn unless_replaced<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.code() == Code::Stale => Ok(None),
+        read => read.map(Some),
     }
 }
