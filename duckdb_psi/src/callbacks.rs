@@ -1,13 +1,14 @@
 //! The helper functions that the SQL of [`crate::sql`] calls.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use psi_engine::pair::{Cipher, Operation};
+use psi_engine::pair::Operation;
 use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure, error};
 
 use crate::api::{Chunk, Connection, Output, Scalar, Snapshot, Source, Ty};
 use crate::instance::{Instance, Running};
+use crate::scalars::{normalize, pair};
+use crate::values::{type_named, unescape};
 use crate::{settings, sql};
 
 type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
@@ -17,7 +18,7 @@ pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()>
         ("psi_pair_encrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Encrypt, s, i, o)),
         ("psi_pair_reencrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Reencrypt, s, i, o)),
         ("psi_pair_decrypt", &[Ty::Text; 2], Ty::Text, |_, s, i, o| pair(Operation::Decrypt, s, i, o)),
-        ("psi_normalize", &[Ty::Text; 4], Ty::Text, normalize),
+        ("psi_normalize", &[Ty::Text; 4], Ty::Text, |_, _, i, o| normalize(i, o)),
         ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
         ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
         ("psi_fed", &[Ty::BigInt; 2], Ty::BigInt, end_input),
@@ -65,36 +66,6 @@ fn write_sql(_: &Instance, snapshot: &Snapshot, input: &Chunk, output: &mut Outp
         let call = Call::new(&text(0)?.unwrap_or_default(), arguments)?;
         Ok(Some(sql::statement(&call, &call.plan(&settings::database(snapshot)?)?)))
     })
-}
-
-/// `psi_normalize(value, type, kind, region)`.
-fn normalize(_: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
-    let (values, types, kinds, regions) =
-        (input.texts(0)?, input.texts(1)?, input.texts(2)?, input.texts(3)?);
-    output.texts(|row| {
-        let (Some(value), Some(kind)) = (values.get(row), kinds.get(row)) else { return Ok(None) };
-        let (ty, region) =
-            (type_named(types.get(row).unwrap_or_default()), regions.get(row).map(String::from_utf8_lossy));
-        let value = if ty == Type::Bytes { &unescape(value) } else { value };
-        psi_engine::normalize(ty, value, &String::from_utf8_lossy(kind), region.as_deref())
-    })
-}
-
-/// `psi_pair_encrypt(id, name)` and its like. A chunk's rows go through the kernel together, key by key.
-fn pair(operation: Operation, snapshot: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
-    let (ids, names, mut by_key) = (input.texts(0)?, input.texts(1)?, BTreeMap::<_, (Vec<_>, Vec<_>)>::new());
-    for (row, (id, name)) in (0..input.len()).filter_map(|row| Some((row, ids.get(row).zip(names.get(row))?)))
-    {
-        by_key.entry(name).or_default().extend([(row, id)]);
-    }
-    let mut results = vec![None; input.len()];
-    for (name, (rows, ids)) in by_key {
-        let cipher = Cipher::open(&settings::database(snapshot)?, &String::from_utf8_lossy(name))?;
-        rows.into_iter()
-            .zip(cipher.apply(operation, &ids)?)
-            .for_each(|(row, id): (usize, _)| results[row] = Some(id));
-    }
-    output.texts(|row| Ok(results[row].take()))
 }
 
 /// `psi_feed(job, row_number, value, type, value, type, ...)`: the row's number in the job.
@@ -162,39 +133,5 @@ fn hand_over(running: &mut Running, batch: Option<Batch>) -> Result<()> {
             Step::Working => {}
             _ => return Err(error!(BadArgument, "the job wants no input")),
         }
-    }
-}
-
-/// From what `typeof` says.
-fn type_named(name: &[u8]) -> Type {
-    match name {
-        b"BLOB" => Type::Bytes,
-        b"FLOAT" => Type::Float32,
-        b"DOUBLE" => Type::Float64,
-        b"BOOLEAN" => Type::Boolean,
-        b"JSON" => Type::Json,
-        b"TIMESTAMP WITH TIME ZONE" => Type::Instant,
-        [.., b']'] => Type::Text,
-        _ if name.starts_with(b"DECIMAL")
-            || [&b"INT"[..], b"INTEGER", b"BIGNUM"].iter().any(|end| name.ends_with(end)) =>
-        {
-            Type::Number
-        }
-        _ => Type::Text,
-    }
-}
-
-/// A blob from its text, in which every backslash starts `\xHH`.
-fn unescape(mut text: &[u8]) -> Vec<u8> {
-    let digit = |c: &u8| char::from(*c).to_digit(16).unwrap_or(0) as u8;
-    let mut bytes = Vec::with_capacity(text.len());
-    loop {
-        let (byte, rest) = match text {
-            [b'\\', b'x', high, low, rest @ ..] => (digit(high) << 4 | digit(low), rest),
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return bytes,
-        };
-        bytes.push(byte);
-        text = rest;
     }
 }

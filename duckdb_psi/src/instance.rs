@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use psi_engine::catalog::Returns;
-use psi_engine::{Call, Database, DirStore, Job, Listener, Result, Server, Settings, Url, ensure, error};
+use psi_engine::{
+    Call, Database, DirStore, Job, Listener, Result, Server, Settings, Url, error, serve_again,
+};
 
 #[derive(Default)]
 pub struct Instance {
@@ -35,10 +36,7 @@ impl Instance {
         inputs: Vec<psi_engine::Input>,
         db: Database,
     ) -> Result<Lease> {
-        let width = match call.function().returns {
-            Returns::Rows(columns) | Returns::View(columns) => columns.len(),
-            Returns::SourceRows => 1,
-        };
+        let width = call.function().returns.columns().map_or(1, <[_]>::len);
         let listener = Arc::new(InProcess { server: self.server.clone(), settings: db.settings.clone() });
         let running = Running { job: Job::start(call, inputs, db, listener)?, width, fed: 0 };
         // Random, so that no statement stumbles on another's job.
@@ -76,13 +74,7 @@ impl Listener for InProcess {
     fn serve(&self, address: &Url) -> Result<Url> {
         let mut slot = lock(&self.server);
         if let Some((asked, server)) = &*slot {
-            let url = server.url();
-            ensure!(
-                address == asked || address == url,
-                AlreadyExists,
-                "already serving at {url}; call psi.stop() first"
-            );
-            return Ok(url.clone());
+            return serve_again(address, asked, server.url());
         }
         let db = Database {
             store: Arc::new(DirStore::new(self.settings.home.clone())),

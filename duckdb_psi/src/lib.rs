@@ -3,9 +3,11 @@
 mod api;
 mod callbacks;
 mod instance;
+mod scalars;
 mod settings;
 mod source;
 mod sql;
+mod values;
 
 use std::sync::Arc;
 

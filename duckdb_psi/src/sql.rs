@@ -41,9 +41,9 @@ pub fn statement(call: &Call, inputs: &[Input]) -> String {
         ctes.extend([stepping(n), feeding(n, input)]);
     }
     ctes.push(stepping(inputs.len()));
-    let result = match call.function().returns {
-        Returns::Rows(columns) | Returns::View(columns) => rows(inputs.len(), columns),
-        Returns::SourceRows => {
+    let result = match call.function().returns.columns() {
+        Some(columns) => rows(inputs.len(), columns),
+        None => {
             format!(
                 "SELECT * EXCLUDE (__psi_row) FROM __psi_source{} WHERE psi_hit({}, __psi_row)",
                 inputs.len() - 1,

@@ -32,6 +32,16 @@ pub enum Returns {
     SourceRows,
 }
 
+impl Returns {
+    /// `None` if they are the source's.
+    pub fn columns(self) -> Option<Columns> {
+        match self {
+            Returns::Rows(columns) | Returns::View(columns) => Some(columns),
+            Returns::SourceRows => None,
+        }
+    }
+}
+
 pub type Columns = &'static [(&'static str, SqlType)];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,5 @@
 //! A call at work: straight-line code on a thread of its own, which the host advances in short steps.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::JoinHandle;
@@ -9,6 +8,7 @@ use std::time::Duration;
 use psi_core::{Cancel, Error, Result, error};
 use roaring::RoaringTreemap;
 
+use crate::host::{panicked, without_panic};
 use crate::progress::Progress;
 use crate::spill::Room;
 use crate::values::Cell;
@@ -108,8 +108,7 @@ impl Job {
         let work = Work { call, inputs, db, listener, cancel: cancel.clone(), pipes };
         let thread = std::thread::Builder::new().name("psi-job".into()).spawn(move || {
             // The work is dropped first, so its locks are free when the host hears of its end.
-            let outcome = catch_unwind(AssertUnwindSafe(|| work.run()));
-            _ = events.send(Event::Finished(outcome.unwrap_or_else(|_| Err(panicked()))));
+            _ = events.send(Event::Finished(without_panic(|| work.run())));
         });
         let thread = Some(thread.map_err(no_threads)?);
         let selection = RoaringTreemap::new();
@@ -201,8 +200,4 @@ impl Work {
 
 pub(crate) fn no_threads(cause: impl std::fmt::Display) -> Error {
     error!(Internal, "cannot start a thread: {cause}")
-}
-
-fn panicked() -> Error {
-    error!(Internal, "the work ended in a panic, which is a bug in the extension; please report it")
 }

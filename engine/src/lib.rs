@@ -17,6 +17,7 @@ mod database;
 mod files;
 mod format;
 mod functions;
+mod host;
 mod job;
 mod keys;
 mod ledger;
@@ -38,6 +39,7 @@ mod watch;
 
 pub use call::{Call, Input, InputColumn};
 pub use database::{Caller, Database, Home, Listener, Settings, parse_size};
+pub use host::{serve_again, without_panic};
 pub use job::{Job, Step};
 pub use keys::normalize;
 pub use psi_connectors::{Server, Url};

@@ -1,9 +1,8 @@
 //! One call of a SQL function, from its arguments to its rows.
 
-use psi_engine::catalog::Returns;
 use psi_engine::{Call, Database, Job, Result, Step, error};
 
-use crate::api::function::Invocation;
+use crate::api::invocation::Invocation;
 use crate::api::rows::Rows;
 use crate::api::value::Value;
 use crate::settings;
@@ -13,12 +12,12 @@ use crate::threads::Threaded;
 
 pub fn run(invocation: &Invocation) -> Result<()> {
     let call = Call::new(&invocation.name(), invocation.arguments()?)?;
-    let (returns, settings) = (call.function().returns, settings::current());
+    let (columns, settings) = (call.function().returns.columns(), settings::current());
     let inputs =
         call.plan(&Database { store: std::sync::Arc::new(Tables::InCall), settings: settings.clone() })?;
     let mut result = invocation.result()?;
     // The source's rows wait here until it is known which of them matched.
-    let mut kept = matches!(returns, Returns::SourceRows).then(|| Rows::like(&result));
+    let mut kept = columns.is_none().then(|| Rows::like(&result));
     // Opened first, so that a mistake in a source costs no connection.
     let readers = inputs.iter().map(Reader::open);
     let host = if call.function().name == "respond" { Tables::Charging } else { Tables::InCall };
@@ -40,7 +39,7 @@ pub fn run(invocation: &Invocation) -> Result<()> {
                 job.with(|job| job.feed(batch));
             }
             Step::Rows(cells) => {
-                if let Returns::Rows(columns) | Returns::View(columns) = returns {
+                if let Some(columns) = columns {
                     result.push_cells(&cells, columns);
                 }
             }

@@ -6,8 +6,8 @@ use psi_engine::{Code, Error, Result, Store, Table, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{process, session};
-use crate::server::{Desk, wait_for};
+use crate::api::{background, session};
+use crate::desk::{Desk, wait_for};
 use crate::store::Tables;
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub fn swap(key: &str, old: Option<&str>, new: Option<&str>) -> Result<bool> {
 pub fn run(database: u32, name: &str) -> Result<()> {
     let desk = Desk::of(database)?;
     let Some(Slip { key, swap }) = take(&desk, name) else { return Ok(()) };
-    process::connect_worker(process::Target::Id(database));
+    background::connect_worker(background::Target::Id(database));
     let done = match swap {
         None => Tables::Alone.get(Table::Spending, &key).map(|record| (record, false)),
         Some((old, new)) => {
@@ -54,7 +54,7 @@ fn ask(slip: &Slip) -> Result<(Option<String>, bool)> {
     desk.write(&name, slip)?;
     // The last one's slot is free a moment after its reply.
     let started = wait_for("a free background worker (see max_worker_processes)", || {
-        Ok(process::start_cashier(session::database_id(), &name).then_some(()))
+        Ok(background::start_cashier(session::database_id(), &name).then_some(()))
     });
     let reply = started.and_then(|()| {
         wait_for("the charge to be recorded", || Ok(take::<Reply>(&desk, &format!("{name}-reply"))))

@@ -7,6 +7,7 @@
 mod api;
 mod call;
 mod cashier;
+mod desk;
 mod errors;
 mod pair;
 mod server;

@@ -3,9 +3,8 @@
 use psi_engine::source::{Identifier, Source, classify, quoted};
 use psi_engine::{Batch, Input, Result, error};
 
+use crate::api::roles::Owner;
 use crate::api::rows::Rows;
-
-use crate::api::session::Owner;
 use crate::api::spi::{Cursor, Fetched, describe};
 use crate::api::value::Converter;
 

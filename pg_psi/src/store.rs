@@ -2,8 +2,8 @@
 
 use psi_engine::{Digest, Listener, Result, Store, Table, Url, error};
 
-use crate::api::session;
 use crate::api::spi::{self, Outcome};
+use crate::api::{background, roles};
 use crate::{cashier, server};
 
 pub enum Tables {
@@ -17,10 +17,10 @@ pub enum Tables {
 
 impl Tables {
     fn run(&self, sql: &'static str, arguments: &[&[u8]]) -> Result<Outcome> {
-        let run = || session::as_extension_owner(|| spi::execute(sql, arguments));
+        let run = || roles::as_extension_owner(|| spi::execute(sql, arguments));
         match self {
             Tables::InCall | Tables::Charging => run(),
-            Tables::Alone => session::transaction(run),
+            Tables::Alone => background::transaction(run),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use psi_engine::{Cancel, Database, Relay, Result, Server, Url};
 
-use crate::api::{process, session};
-use crate::server::{Desk, Order};
+use crate::api::{background, session};
+use crate::desk::{Desk, Order};
 use crate::settings;
 use crate::store::Tables;
 use crate::threads::Threaded;
@@ -31,13 +31,15 @@ pub fn run(database: Option<u32>) -> Result<Exit> {
             if !desk.has_order() || desk.count_attempt() > MAX_ATTEMPTS {
                 return Ok(Exit::ForGood);
             }
-            process::connect_worker(process::Target::Id(database));
+            background::connect_worker(background::Target::Id(database));
             desk.forget_attempts();
         }
         (None, Some((name, address))) => {
-            process::connect_worker(process::Target::Name(&name));
-            boot_order =
-                Some(Order::new(&Url::parse(&address)?, session::transaction(|| Ok(settings::current()))?));
+            background::connect_worker(background::Target::Name(&name));
+            boot_order = Some(Order::new(
+                &Url::parse(&address)?,
+                background::transaction(|| Ok(settings::current()))?,
+            ));
         }
         (None, None) => return Ok(Exit::ForGood),
     }
@@ -74,7 +76,7 @@ fn serve(desk: &Desk, mut order: Order, awaited: bool) -> Result<Exit> {
         desk.put(&order)?;
     }
     while desk.has_order() {
-        if !process::worker_may_continue() {
+        if !background::worker_may_continue() {
             return Ok(Exit::Restart);
         }
         if let Ok(errand) = errands.recv_timeout(POLL) {

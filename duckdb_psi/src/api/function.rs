@@ -7,7 +7,8 @@ use std::ptr::null_mut;
 use libduckdb_sys::*;
 use psi_engine::Result;
 
-use super::{Chunk, Connection, Context, Output, Snapshot, Ty, c_string, guarded, registered, take_text};
+use super::settings::Context;
+use super::{Chunk, Connection, Output, Snapshot, Ty, c_string, guarded, registered, take_text};
 
 type Body = dyn Fn(&Snapshot, &Chunk, &mut Output) -> Result<()> + Send + Sync;
 type Start = dyn Fn(&Snapshot, &[Option<String>]) -> Result<(i64, Box<dyn Any + Send>)> + Send + Sync;

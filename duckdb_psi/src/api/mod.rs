@@ -4,15 +4,16 @@
 
 mod cluster;
 mod function;
+mod settings;
 mod vector;
 
 use std::ffi::{CStr, CString};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 pub use function::{Scalar, Source};
 use libduckdb_sys::*;
-use psi_engine::{Result, ensure, error};
+use psi_engine::{Result, ensure, error, without_panic};
+pub use settings::Snapshot;
 pub use vector::{Chunk, Output, Ty};
 
 /// The oldest C API with settings and client contexts. Every later DuckDB offers it too.
@@ -71,64 +72,12 @@ impl Connection {
             text
         }
     }
-
-    /// Declares a global setting. `default` is cast to its type.
-    pub fn register_setting(&self, name: &str, ty: Ty, default: &str, description: &str) -> Result<()> {
-        // SAFETY: DuckDB copies everything, and each handle is destroyed once.
-        let state = unsafe {
-            let mut option = duckdb_create_config_option();
-            let mut default = duckdb_create_varchar(c_string(default).as_ptr());
-            duckdb_config_option_set_name(option, c_string(name).as_ptr());
-            duckdb_config_option_set_type(option, ty.logical().0);
-            duckdb_config_option_set_default_value(option, default);
-            duckdb_config_option_set_default_scope(
-                option,
-                duckdb_config_option_scope_DUCKDB_CONFIG_OPTION_SCOPE_GLOBAL,
-            );
-            duckdb_config_option_set_description(option, c_string(description).as_ptr());
-            let state = duckdb_register_config_option(self.0, option);
-            duckdb_destroy_value(&mut default);
-            duckdb_destroy_config_option(&mut option);
-            state
-        };
-        registered(state, name)
-    }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
         // SAFETY: the handle is ours, and null is ignored.
         unsafe { duckdb_disconnect(&mut self.0) }
-    }
-}
-
-/// The values of [`crate::settings::READ`] at one moment.
-#[derive(Clone)]
-pub struct Snapshot(Vec<(&'static str, Option<String>)>);
-
-impl Snapshot {
-    pub fn setting(&self, name: &str) -> Option<String> {
-        self.0.iter().find(|(known, _)| *known == name)?.1.clone()
-    }
-}
-
-/// The session that a statement runs in.
-struct Context(duckdb_client_context);
-
-impl Context {
-    fn snapshot(&self) -> Snapshot {
-        // SAFETY: a context is used only in callbacks of its own statement, so its session lives.
-        let value = |name| unsafe {
-            take_text(duckdb_client_context_get_config_option(self.0, c_string(name).as_ptr(), null_mut()))
-        };
-        Snapshot(crate::settings::READ.into_iter().map(|name| (name, value(name))).collect())
-    }
-}
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        // SAFETY: this frees our handle, and does not touch the session.
-        unsafe { duckdb_destroy_client_context(&mut self.0) }
     }
 }
 
@@ -150,10 +99,7 @@ unsafe fn take_text(mut value: duckdb_value) -> Option<String> {
 
 /// Runs a callback's body. A panic must not unwind into DuckDB, so it becomes a message like any error.
 fn guarded<T>(body: impl FnOnce() -> Result<T>) -> std::result::Result<T, CString> {
-    let panicked = |_| Err(error!(Internal, "the extension panicked, which is a bug; please report it"));
-    catch_unwind(AssertUnwindSafe(body))
-        .unwrap_or_else(panicked)
-        .map_err(|error| c_string(&error.to_string()))
+    without_panic(body).map_err(|error| c_string(&error.to_string()))
 }
 
 fn registered(state: duckdb_state, name: &str) -> Result<()> {

@@ -1,14 +1,9 @@
-//! The C function behind every SQL function, its arguments, and its result.
-
-use std::marker::PhantomData;
+//! The C functions behind the SQL functions.
 
 use pgrx::{PgMemoryContexts, pg_guard, pg_sys};
-use psi_engine::source::quoted;
-use psi_engine::{Result, ensure};
 
-use super::rows::Rows;
-use super::text::{string, to_server_or_escaped};
-use super::value::{Converter, Value};
+use super::invocation::Invocation;
+use super::text::to_server_or_escaped;
 
 #[unsafe(no_mangle)]
 extern "C" fn pg_finfo_psi_call() -> &'static pg_sys::Pg_finfo_record {
@@ -65,95 +60,4 @@ unsafe extern "C-unwind" fn psi_pair(info: pg_sys::FunctionCallInfo) -> pg_sys::
         let id = id.unwrap_or_else(|error| crate::errors::raise(&error));
         pg_sys::cstring_to_text(to_server_or_escaped(id.as_bytes()).as_ptr()).into()
     }
-}
-
-/// Valid until the function returns.
-pub struct Invocation(pg_sys::FunctionCallInfo);
-
-impl Invocation {
-    pub fn name(&self) -> String {
-        // SAFETY: the executor calls a function that exists.
-        unsafe { string(pg_sys::get_func_name((*(*self.0).flinfo).fn_oid)) }
-    }
-
-    /// Each argument's text. One that only shows a row type stands for the name of its table.
-    pub fn arguments(&self) -> Result<Vec<Option<String>>> {
-        // SAFETY: the call has `nargs` arguments, and the signature has as many types.
-        unsafe {
-            let (info, mut declared, mut count) = ((*self.0).flinfo, std::ptr::null_mut(), 0);
-            pg_sys::get_func_signature((*info).fn_oid, &mut declared, &mut count);
-            let arguments = (*self.0).args.as_slice((*self.0).nargs as usize).iter();
-            let texts = arguments.zip(std::slice::from_raw_parts(declared, count as usize)).zip(0..);
-            let texts = texts.map(|((argument, &ty), position)| match ty {
-                pg_sys::ANYELEMENTOID => table_of(pg_sys::get_fn_expr_argtype(info, position)).map(Some),
-                _ if argument.isnull => Ok(None),
-                pg_sys::INTERVALOID => Ok(Some(interval(&*argument.value.cast_mut_ptr()))),
-                _ => {
-                    let value = Value { datum: argument.value, ty, life: PhantomData };
-                    let text = Converter::new(ty, false).convert([Some(value)].into_iter());
-                    Ok(text.get(0).map(|text| String::from_utf8_lossy(text).into_owned()))
-                }
-            });
-            texts.collect()
-        }
-    }
-
-    fn value(&self, position: usize) -> Option<Value<'static>> {
-        // SAFETY: the call has `nargs` arguments, which live until it returns.
-        unsafe {
-            let argument = (*self.0)
-                .args
-                .as_slice((*self.0).nargs as usize)
-                .get(position)
-                .filter(|argument| !argument.isnull)?;
-            Some(Value {
-                datum: argument.value,
-                ty: pg_sys::get_fn_expr_argtype((*self.0).flinfo, position as i32),
-                life: PhantomData,
-            })
-        }
-    }
-
-    /// The store that the executor will read the result from.
-    pub fn result(&self) -> Result<Rows> {
-        use pg_sys::SetFunctionReturnMode::{SFRM_Materialize, SFRM_Materialize_Random};
-        // SAFETY: the node's tag is checked, and the result goes to the context that the executor names for it.
-        unsafe {
-            let node = (*self.0).resultinfo;
-            let set = pgrx::is_a(node, pg_sys::NodeTag::T_ReturnSetInfo)
-                .then(|| &mut *node.cast::<pg_sys::ReturnSetInfo>());
-            let set = set
-                .filter(|set| set.allowedModes & SFRM_Materialize as i32 != 0 && !set.expectedDesc.is_null());
-            let Some(set) = set else {
-                return Err(psi_engine::error!(BadArgument, "call it as SELECT * FROM psi.f(...)"));
-            };
-            let random = set.allowedModes & SFRM_Materialize_Random as i32 != 0;
-            let rows = PgMemoryContexts::For((*set.econtext).ecxt_per_query_memory).switch_to(|_| Rows {
-                store: pg_sys::tuplestore_begin_heap(random, false, pg_sys::work_mem),
-                columns: pg_sys::CreateTupleDescCopy(set.expectedDesc),
-            });
-            (set.returnMode, set.setResult, set.setDesc) = (SFRM_Materialize, rows.store, rows.columns);
-            Ok(rows)
-        }
-    }
-}
-
-fn table_of(row_type: pg_sys::Oid) -> Result<String> {
-    // SAFETY: catalog look-ups, of a relation that exists.
-    unsafe {
-        let table = pg_sys::get_typ_typrelid(row_type);
-        let real = table != pg_sys::Oid::INVALID
-            && pg_sys::get_rel_relkind(table) as u8 != pg_sys::RELKIND_COMPOSITE_TYPE;
-        ensure!(real, BadArgument, "in PostgreSQL, write the source of psi.join as NULL::a_table_or_view");
-        let schema = string(pg_sys::get_namespace_name(pg_sys::get_rel_namespace(table)));
-        Ok(format!("{}.{}", quoted(&schema), quoted(&string(pg_sys::get_rel_name(table)))))
-    }
-}
-
-/// As `extract(epoch ...)` counts it, whatever the session's `IntervalStyle`.
-fn interval(interval: &pg_sys::Interval) -> String {
-    let days = f64::from(interval.month / 12) * 365.25
-        + f64::from(interval.month % 12) * 30.0
-        + f64::from(interval.day);
-    format!("{} seconds", (days * 86_400.0) as i64 + interval.time / 1_000_000)
 }

@@ -5,8 +5,11 @@
 
 #![allow(unsafe_code, reason = "host bindings")]
 
-pub mod function;
+pub mod background;
+mod function;
+pub mod invocation;
 pub mod process;
+pub mod roles;
 pub mod rows;
 pub mod session;
 pub mod spi;

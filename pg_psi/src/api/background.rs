@@ -1,0 +1,123 @@
+//! Background workers: how they are registered, start, connect and run transactions.
+
+use std::ffi::{CStr, c_int};
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, BgWorkerStartTime, SignalWakeFlags};
+use pgrx::{PgTryBuilder, pg_guard, pg_sys};
+use psi_engine::{Result, error};
+
+use crate::settings;
+use crate::worker::{self, Exit};
+
+#[pg_guard]
+extern "C-unwind" fn _PG_init() {
+    settings::register();
+    // SAFETY: only the main thread writes it.
+    if unsafe { pg_sys::process_shared_preload_libraries_in_progress } && settings::boot().is_some() {
+        worker_for(0).load();
+    }
+}
+
+#[unsafe(no_mangle)]
+#[pg_guard]
+extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
+    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM);
+    let status = match worker::run(Some(database.value() as u32).filter(|database| *database != 0)) {
+        Ok(Exit::ForGood) => 0,
+        Ok(Exit::Restart) => 1,
+        Err(error) => crate::errors::raise(&error),
+    };
+    // SAFETY: nothing is left to drop. Any other status would make the postmaster restart the cluster.
+    unsafe { pg_sys::proc_exit(status) }
+}
+
+#[unsafe(no_mangle)]
+#[pg_guard]
+extern "C-unwind" fn psi_cashier(database: pg_sys::Datum) {
+    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGTERM);
+    if let Err(error) = crate::cashier::run(database.value() as u32, BackgroundWorker::get_extra()) {
+        crate::errors::raise(&error);
+    }
+}
+
+/// False if no worker is free.
+pub fn start_cashier(database: u32, slip: &str) -> bool {
+    let worker = worker_for(database).set_type("pg_psi cashier").set_function("psi_cashier");
+    worker.set_extra(slip).set_restart_time(None).load_dynamic().is_ok()
+}
+
+pub fn start_worker(database: u32) -> Result<()> {
+    let started = worker_for(database).load_dynamic().map(drop);
+    started.map_err(|_| error!(CannotListen, "no background worker is free; raise max_worker_processes"))
+}
+
+/// Database 0 is the one that the settings name.
+fn worker_for(database: u32) -> BackgroundWorkerBuilder {
+    BackgroundWorkerBuilder::new("pg_psi server")
+        .set_library("pg_psi")
+        .set_function("psi_worker")
+        .set_argument(Some(database.into()))
+        .enable_spi_access()
+        .set_start_time(BgWorkerStartTime::RecoveryFinished)
+        .set_restart_time(Some(Duration::from_secs(1)))
+}
+
+pub enum Target<'a> {
+    Id(u32),
+    Name(&'a str),
+}
+
+/// Connects, and overrides the defaults that would make a charge fail, wait for ever or get lost.
+pub fn connect_worker(database: Target) {
+    match database {
+        Target::Id(id) => BackgroundWorker::connect_worker_to_spi_by_oid(Some(id.into()), None),
+        Target::Name(name) => BackgroundWorker::connect_worker_to_spi(Some(name), None),
+    }
+    let set = |name: &CStr, value: &CStr| {
+        let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_OVERRIDE);
+        // SAFETY: it copies both strings.
+        unsafe { pg_sys::SetConfigOption(name.as_ptr(), value.as_ptr(), context, source) }
+    };
+    set(c"lock_timeout", c"2s");
+    set(c"default_transaction_isolation", c"read committed");
+    set(c"default_transaction_read_only", c"off");
+    // SAFETY: only the main thread writes it.
+    let durable =
+        unsafe { pg_sys::synchronous_commit } != pg_sys::SyncCommitLevel::SYNCHRONOUS_COMMIT_OFF as c_int;
+    if !durable {
+        set(c"synchronous_commit", c"local");
+    }
+}
+
+/// Attends to signals. False once the worker is told to end, or the postmaster is gone.
+pub fn worker_may_continue() -> bool {
+    pgrx::check_for_interrupts!();
+    BackgroundWorker::wait_latch(Some(Duration::ZERO))
+}
+
+/// Runs `body` in a transaction of its own, in a worker. It has committed if the result is `Ok`.
+pub fn transaction<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    // SAFETY: a worker is outside any transaction here, and it is again afterwards on both paths.
+    unsafe {
+        let context = pg_sys::CurrentMemoryContext;
+        let attempt = AssertUnwindSafe(|| {
+            pg_sys::SetCurrentStatementStartTimestamp();
+            pg_sys::StartTransactionCommand();
+            pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
+            let result = body();
+            pg_sys::PopActiveSnapshot();
+            pg_sys::CommitTransactionCommand();
+            result
+        });
+        let result = PgTryBuilder::new(attempt)
+            .catch_others(|failure| {
+                pg_sys::AbortCurrentTransaction();
+                Err(crate::errors::caught(&failure))
+            })
+            .execute();
+        pg_sys::CurrentMemoryContext = context;
+        result
+    }
+}
