@@ -79,9 +79,8 @@ fn serve(desk: &Desk, mut order: Order, awaited: bool) -> Result<Exit> {
         if !background::worker_may_continue() {
             return Ok(Exit::Restart);
         }
-        if let Ok(errand) = errands.recv_timeout(POLL) {
-            errand(&Tables::Alone);
-        }
+        let idle = errands.recv_timeout(POLL).map(|errand| errand(&Tables::Alone)).is_err();
+        background::report_statistics(idle);
     }
     Ok(Exit::ForGood)
 }

@@ -4,10 +4,11 @@ use std::ffi::{CStr, c_int};
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, BgWorkerStartTime, SignalWakeFlags};
+use pgrx::bgworkers::{BackgroundWorker, BackgroundWorkerBuilder, BgWorkerStartTime};
 use pgrx::{PgTryBuilder, pg_guard, pg_sys};
 use psi_engine::{Result, error};
 
+use super::session::set;
 use crate::settings;
 use crate::worker::{self, Exit};
 
@@ -23,7 +24,8 @@ extern "C-unwind" fn _PG_init() {
 #[unsafe(no_mangle)]
 #[pg_guard]
 extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
-    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGHUP | SignalWakeFlags::SIGTERM);
+    accept_signals();
+    allow_more_descriptors();
     let status = match worker::run(Some(database.value() as u32).filter(|database| *database != 0)) {
         Ok(Exit::ForGood) => 0,
         Ok(Exit::Restart) => 1,
@@ -36,9 +38,41 @@ extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
 #[unsafe(no_mangle)]
 #[pg_guard]
 extern "C-unwind" fn psi_cashier(database: pg_sys::Datum) {
-    BackgroundWorker::attach_signal_handlers(SignalWakeFlags::SIGTERM);
+    accept_signals();
     if let Err(error) = crate::cashier::run(database.value() as u32, BackgroundWorker::get_extra()) {
         crate::errors::raise(&error);
+    }
+}
+
+/// With the server's own handlers. Those of pgrx only set a flag, which ends no wait for a lock or a standby.
+fn accept_signals() {
+    #[cfg(not(feature = "pg18"))]
+    use pg_sys::pqsignal;
+    #[cfg(feature = "pg18")]
+    use pg_sys::pqsignal_be as pqsignal;
+
+    unsafe extern "C-unwind" {
+        fn die(signal: c_int);
+        fn SignalHandlerForConfigReload(signal: c_int);
+    }
+    // SAFETY: both are written to be signal handlers in any process with a latch.
+    unsafe {
+        pqsignal(libc::SIGTERM, Some(die));
+        pqsignal(libc::SIGHUP, Some(SignalHandlerForConfigReload));
+        pg_sys::BackgroundWorkerUnblockSignals();
+    }
+}
+
+/// The server plans to use the whole soft limit for files, and knows nothing of our sockets. If they leave it
+/// no descriptor for the write-ahead log, it restarts the cluster.
+fn allow_more_descriptors() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a valid structure.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
     }
 }
 
@@ -69,35 +103,42 @@ pub enum Target<'a> {
     Name(&'a str),
 }
 
-/// Connects, and overrides the defaults that would make a charge fail, wait for ever or get lost.
+/// Connects, and overrides the defaults that would make a charge fail or wait for ever.
 pub fn connect_worker(database: Target) {
     match database {
         Target::Id(id) => BackgroundWorker::connect_worker_to_spi_by_oid(Some(id.into()), None),
         Target::Name(name) => BackgroundWorker::connect_worker_to_spi(Some(name), None),
     }
-    let set = |name: &CStr, value: &CStr| {
+    let force = |name: &CStr, value: &CStr| {
         let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_OVERRIDE);
         // SAFETY: it copies both strings.
         unsafe { pg_sys::SetConfigOption(name.as_ptr(), value.as_ptr(), context, source) }
     };
-    set(c"lock_timeout", c"2s");
-    set(c"default_transaction_isolation", c"read committed");
-    set(c"default_transaction_read_only", c"off");
-    // SAFETY: only the main thread writes it.
-    let durable =
-        unsafe { pg_sys::synchronous_commit } != pg_sys::SyncCommitLevel::SYNCHRONOUS_COMMIT_OFF as c_int;
-    if !durable {
-        set(c"synchronous_commit", c"local");
-    }
+    force(c"lock_timeout", c"2s");
+    force(c"default_transaction_isolation", c"read committed");
+    force(c"default_transaction_read_only", c"off");
 }
 
-/// Attends to signals. False once the worker is told to end, or the postmaster is gone.
+/// Attends to signals, and does not return if told to end. False once the postmaster is gone.
 pub fn worker_may_continue() -> bool {
-    pgrx::check_for_interrupts!();
-    BackgroundWorker::wait_latch(Some(Duration::ZERO))
+    let alive = BackgroundWorker::wait_latch(Some(Duration::ZERO));
+    // SAFETY: only this thread and its signal handlers use the flag, and no transaction is open.
+    unsafe {
+        if (&raw const pg_sys::ConfigReloadPending).read_volatile() != 0 {
+            (&raw mut pg_sys::ConfigReloadPending).write_volatile(0);
+            pg_sys::ProcessConfigFile(pg_sys::GucContext::PGC_SIGHUP);
+        }
+    }
+    alive
 }
 
-/// Runs `body` in a transaction of its own, in a worker. It has committed if the result is `Ok`.
+/// Tells autovacuum of the rows written. Unless `idle`, the server may wait for more.
+pub fn report_statistics(idle: bool) {
+    // SAFETY: no transaction is open.
+    unsafe { pg_sys::pgstat_report_stat(idle) };
+}
+
+/// Runs `body` in a transaction of its own, in a worker. It has committed durably if the result is `Ok`.
 pub fn transaction<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     // SAFETY: a worker is outside any transaction here, and it is again afterwards on both paths.
     unsafe {
@@ -105,10 +146,15 @@ pub fn transaction<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         let attempt = AssertUnwindSafe(|| {
             pg_sys::SetCurrentStatementStartTimestamp();
             pg_sys::StartTransactionCommand();
+            if pg_sys::synchronous_commit == pg_sys::SyncCommitLevel::SYNCHRONOUS_COMMIT_OFF as c_int {
+                set(c"synchronous_commit", c"local", pg_sys::GucAction::GUC_ACTION_LOCAL);
+            }
             pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
             let result = body();
             pg_sys::PopActiveSnapshot();
             pg_sys::CommitTransactionCommand();
+            // If an order to end cut short the wait for a standby, nobody may act on this commit.
+            pgrx::check_for_interrupts!();
             result
         });
         let result = PgTryBuilder::new(attempt)
