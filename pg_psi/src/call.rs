@@ -1,6 +1,6 @@
 //! One call of a SQL function, from its arguments to its rows.
 
-use psi_engine::{Call, Database, Job, Result, Step, error};
+use psi_engine::{Call, Database, Job, Result, Step, ensure, error};
 
 use crate::api::invocation::Invocation;
 use crate::api::rows::Rows;
@@ -22,6 +22,11 @@ pub fn run(invocation: &Invocation) -> Result<()> {
     let readers = inputs.iter().map(Reader::open);
     let host = if call.function().name == "respond" { Tables::Charging } else { Tables::InCall };
     let mut readers = readers.collect::<Result<std::collections::VecDeque<_>>>()?;
+    ensure!(
+        kept.as_ref().is_none_or(Rows::fits_its_table),
+        NotReady,
+        "the source's columns changed after the statement began; run it again"
+    );
 
     let job = Threaded::start(|| Job::start_relayed(call, inputs, settings))?;
     loop {

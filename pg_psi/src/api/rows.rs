@@ -52,6 +52,16 @@ impl Rows {
         }
     }
 
+    /// Whether the table's rows still have the store's layout. Naming a row type does not lock its table.
+    pub fn fits_its_table(&self) -> bool {
+        // SAFETY: a catalog look-up, and SPI checks the columns' numbers.
+        unsafe {
+            let (ours, theirs) =
+                (self.columns, pg_sys::lookup_rowtype_tupdesc_copy((*self.columns).tdtypeid, -1));
+            (1..=(*ours).natts).all(|at| pg_sys::SPI_gettypeid(ours, at) == pg_sys::SPI_gettypeid(theirs, at))
+        }
+    }
+
     /// Adds a whole row of the table whose type this store has.
     pub fn push_composite(&mut self, row: Value) {
         // SAFETY: the value is checked to be a composite, of the store's own type.

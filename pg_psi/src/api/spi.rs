@@ -58,7 +58,7 @@ pub fn describe(sql: &str) -> Result<Vec<String>> {
     })
 }
 
-/// A read-only cursor on the calling statement's snapshot. An error closes it with the transaction.
+/// A read-only cursor in the calling statement's transaction. An error closes it with the transaction.
 pub struct Cursor {
     portal: pg_sys::Portal,
     types: Vec<pg_sys::Oid>,
@@ -69,7 +69,11 @@ impl Cursor {
         // SAFETY: the portal copies the plan and outlives the connection. Pinning it keeps a function in
         // another query from closing it.
         connected(|| unsafe {
-            let portal = pg_sys::SPI_cursor_open(null(), prepare(sql)?, null_mut(), null(), true);
+            let plan = prepare(sql)?;
+            // Planning takes the last locks, those on partitions.
+            pg_sys::SPI_plan_get_cached_plan(plan);
+            let portal =
+                with_new_snapshot(|| pg_sys::SPI_cursor_open(null(), plan, null_mut(), null(), true));
             pg_sys::PinPortal(portal);
             let columns = (*portal).tupDesc;
             Ok(Self {
@@ -155,6 +159,21 @@ unsafe fn prepare(sql: &str) -> Result<pg_sys::SPIPlanPtr> {
             "source must be a table's name or one query"
         );
         Ok(plan)
+    }
+}
+
+/// The calling statement's snapshot is older than the locks on a source, and to it a table that was truncated
+/// and filled meanwhile looks empty. What the statement itself has written stays hidden.
+fn with_new_snapshot<T>(body: impl FnOnce() -> T) -> T {
+    // SAFETY: a statement has an active snapshot, and only our own copy is changed. After an error, the abort
+    // removes it.
+    unsafe {
+        let command = (*pg_sys::GetActiveSnapshot()).curcid;
+        pg_sys::PushCopiedSnapshot(pg_sys::GetTransactionSnapshot());
+        (*pg_sys::GetActiveSnapshot()).curcid = command;
+        let result = body();
+        pg_sys::PopActiveSnapshot();
+        result
     }
 }
 
