@@ -1,9 +1,6 @@
 //! Spending from a backend. It must outlast the caller's transaction, so a short-lived worker records it.
 
-use std::fs;
-
 use psi_engine::{Code, Error, Result, Store, Table, ensure};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{background, session};
@@ -32,7 +29,7 @@ pub fn swap(key: &str, old: Option<&str>, new: Option<&str>) -> Result<bool> {
 /// The worker's side.
 pub fn run(database: u32, name: &str) -> Result<()> {
     let desk = Desk::of(database)?;
-    let Some(Slip { key, swap }) = take(&desk, name) else { return Ok(()) };
+    let Some(Slip { key, swap }) = desk.read(name) else { return Ok(()) };
     background::connect_worker(background::Target::Id(database));
     let done = match swap {
         None => Tables::Alone.get(Table::Spending, &key).map(|record| (record, false)),
@@ -41,7 +38,11 @@ pub fn run(database: u32, name: &str) -> Result<()> {
         }
     };
     let reply: Reply = done.map_err(|error| (error.code(), error.message().to_owned()));
-    desk.write(&format!("{name}-reply"), &reply)
+    desk.write(&reply_to(name), &reply)?;
+    if !desk.has(name) {
+        desk.remove(&reply_to(name));
+    }
+    Ok(())
 }
 
 fn ask(slip: &Slip) -> Result<(Option<String>, bool)> {
@@ -51,20 +52,26 @@ fn ask(slip: &Slip) -> Result<(Option<String>, bool)> {
         "a standby cannot record what partners spend; respond from the primary"
     );
     let (desk, name) = (Desk::of(session::database_id())?, psi_engine::random_id());
+    let _tidy = Tidy(&desk, &name);
     desk.write(&name, slip)?;
     // The last one's slot is free a moment after its reply.
-    let started = wait_for("a free background worker (see max_worker_processes)", || {
+    wait_for("a free background worker (see max_worker_processes)", || {
         Ok(background::start_cashier(session::database_id(), &name).then_some(()))
-    });
-    let reply = started.and_then(|()| {
-        wait_for("the charge to be recorded", || Ok(take::<Reply>(&desk, &format!("{name}-reply"))))
-    });
-    _ = fs::remove_file(desk.path(&name));
-    reply?.map_err(|(code, message)| Error::new(code, message))
+    })?;
+    let reply: Reply = wait_for("the charge to be recorded", || Ok(desk.read(&reply_to(&name))))?;
+    reply.map_err(|(code, message)| Error::new(code, message))
 }
 
-fn take<T: DeserializeOwned>(desk: &Desk, name: &str) -> Option<T> {
-    let json = fs::read(desk.path(name)).ok()?;
-    _ = fs::remove_file(desk.path(name));
-    serde_json::from_slice(&json).ok()
+/// Removes a slip and then its reply, even if the call is cancelled. The worker removes a reply that comes later.
+struct Tidy<'a>(&'a Desk, &'a str);
+
+impl Drop for Tidy<'_> {
+    fn drop(&mut self) {
+        self.0.remove(self.1);
+        self.0.remove(&reply_to(self.1));
+    }
+}
+
+fn reply_to(name: &str) -> String {
+    format!("{name}-reply")
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use psi_engine::{Caller, Code, Error, Home, Result, Settings, Url, ensure, error};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::api::session;
@@ -74,15 +75,31 @@ impl Desk {
     }
 
     pub fn order(&self) -> Option<Order> {
-        serde_json::from_slice(&fs::read(self.0.join("order")).ok()?).ok()
+        self.read("order")
     }
 
     pub fn has_order(&self) -> bool {
-        fs::exists(self.0.join("order")).unwrap_or(true)
+        self.has("order")
     }
 
     pub fn put(&self, order: &Order) -> Result<()> {
         self.write("order", order)
+    }
+
+    pub fn withdraw(&self) {
+        self.remove("order");
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.0.join(name)).ok()?).ok()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        fs::exists(self.0.join(name)).unwrap_or(true)
+    }
+
+    pub fn remove(&self, name: &str) {
+        _ = fs::remove_file(self.0.join(name));
     }
 
     /// A reader sees all of it or nothing.
@@ -107,15 +124,7 @@ impl Desk {
     }
 
     pub fn forget_attempts(&self) {
-        _ = fs::remove_file(self.0.join("attempts"));
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
-    }
-
-    pub fn withdraw(&self) {
-        _ = fs::remove_file(self.0.join("order"));
+        self.remove("attempts");
     }
 
     fn failed(&self, cause: io::Error) -> Error {
