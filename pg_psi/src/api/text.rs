@@ -18,6 +18,9 @@ pub fn to_server(text: &[u8]) -> CString {
 
 /// For text from outside, which must not make a whole view unreadable.
 pub fn to_server_or_escaped(text: &[u8]) -> CString {
+    if text.contains(&0) {
+        return to_server_or_escaped(&text.split(|byte| *byte == 0).collect::<Vec<_>>().join(&b"\\u{0}"[..]));
+    }
     if text.is_ascii() || !converts() {
         return to_server(text);
     }
