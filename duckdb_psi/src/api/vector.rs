@@ -127,21 +127,19 @@ impl Output {
     }
 
     pub fn texts(&mut self, mut value: impl FnMut(usize) -> Result<Option<String>>) -> Result<()> {
-        // SAFETY: the vector is valid, holds text and has `len` rows.
-        unsafe {
-            let vector = typed(self.vector, DUCKDB_TYPE_DUCKDB_TYPE_VARCHAR)?;
+        self.through(Ty::Text, |vector| {
             (0..self.len).try_for_each(|row| {
-                value(row).map(|text| assign(vector, row, text.as_deref().map(str::as_bytes)))
+                // SAFETY: the vector holds text and has `len` rows.
+                value(row).map(|text| unsafe { assign(vector, row, text.as_deref().map(str::as_bytes)) })
             })
-        }
+        })
     }
 
     /// Writes the one value of a [`Ty::Rows`] result: NULL, or `cells` in rows of `width`.
     pub fn rows(&mut self, cells: Option<&Values>, width: usize) -> Result<()> {
         ensure!(self.len == 1, BadArgument, "a job takes one step at a time");
-        // SAFETY: only `Ty::Rows` is a list, and each level is reserved before it is written.
-        unsafe {
-            let outer = typed(self.vector, DUCKDB_TYPE_DUCKDB_TYPE_LIST)?;
+        // SAFETY: each level is reserved before it is written.
+        self.through(Ty::Rows, |outer| unsafe {
             let Some(cells) = cells else {
                 assign(outer, 0, None);
                 return Ok(());
@@ -150,8 +148,23 @@ impl Output {
             let inner = lists(outer, 1, rows)?;
             let blobs = lists(inner, rows, width)?;
             (0..rows * width).for_each(|cell| assign(blobs, cell, cells.get(cell)));
+            Ok(())
+        })
+    }
+
+    /// Has `write` fill a vector of our own, which the result then refers to. The result's memory may count against
+    /// DuckDB's limit, and growing it past that throws a C++ exception, which Rust cannot catch.
+    fn through(&self, ty: Ty, write: impl FnOnce(duckdb_vector) -> Result<()>) -> Result<()> {
+        let ty = ty.logical();
+        // SAFETY: the types agree, since only `Ty::Rows` is a list, and the result shares the buffers' ownership.
+        unsafe {
+            let (result, own) = (
+                typed(self.vector, duckdb_get_type_id(ty.0))?,
+                Owned(duckdb_create_vector(ty.0, duckdb_vector_size().max(self.len as idx_t))),
+            );
+            ensure!(!own.0.is_null(), Internal, "cannot allocate result rows");
+            write(own.0).map(|()| duckdb_vector_reference_vector(result, own.0))
         }
-        Ok(())
     }
 
     fn fill<T>(&mut self, id: duckdb_type, mut value: impl FnMut(usize) -> Result<T>) -> Result<()> {
@@ -160,6 +173,15 @@ impl Output {
             let data = duckdb_vector_get_data(typed(self.vector, id)?).cast::<T>();
             (0..self.len).try_for_each(|row| value(row).map(|value| data.add(row).write(value)))
         }
+    }
+}
+
+struct Owned(duckdb_vector);
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and null is ignored.
+        unsafe { duckdb_destroy_vector(&mut self.0) }
     }
 }
 
