@@ -1,6 +1,10 @@
 """The extension as a guest of DuckDB: releases, settings and kinds of database."""
 
+import socket
+import ssl
 import stat
+import struct
+from contextlib import suppress
 
 import pytest
 
@@ -80,3 +84,35 @@ def test_a_lost_master_key_is_named_and_never_replaced(duckdb_pair, tmp_path):
 
 def test_every_connection_sees_the_extension(duckdb_pair):
     assert len(duckdb_pair.querier.sql(duckdb_pair.join_sql(), session="second")) == 100
+
+
+def test_a_client_that_hangs_up_does_not_end_a_host_that_heeds_sigpipe(start, tmp_path):
+    # Python ignores the signal, unlike DuckDB's shell and most programs in C.
+    heed = "import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)"
+    (tmp_path / "sitecustomize.py").write_text(heed)
+    pair = Pair(start("bigco", env={"PYTHONPATH": str(tmp_path)}), start("acme"))
+    sent = ssl.MemoryBIO()
+    with suppress(ssl.SSLWantReadError):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname="psi").do_handshake()
+    hello = sent.read()
+    for _ in range(20):
+        with socket.create_connection(("127.0.0.1", pair.port)) as client:
+            client.sendall(hello)
+            client.shutdown(socket.SHUT_WR)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    assert pair.querier.sql("FROM psi.offers('bigco')") == []
+
+
+def test_a_result_past_duckdbs_memory_limit_is_an_error(duckdb_pair):
+    querier, keys = duckdb_pair.querier, "SELECT i::text AS k FROM range(8000) r(i)"
+    wide = f"SELECT k, repeat('x', 200) AS t FROM ({keys})"
+    duckdb_pair.publish(wide, "wide", key="k", kind="exact", share="t")
+    match = f"SELECT count(shared) FROM psi.match('bigco.wide', '{keys}', key := 'k')"
+    querier.sql("SET threads = 1")
+    # Enough to start the job, and too little for a page of its rows.
+    querier.sql("SET memory_limit = '3MB'")
+    with pytest.raises(SqlError, match="Out of Memory"):
+        querier.sql(match)
+    querier.sql("SET memory_limit = '1GB'")
+    assert querier.value(match) == 8000

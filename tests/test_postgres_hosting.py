@@ -1,17 +1,22 @@
 """The background worker, signals, and moving a database to another cluster."""
 
+import re
 import shutil
 import socket
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.harness import Pair, PostgresError, PostgresParty, SqlError, fails
 from tests.harness.party import call_sql
-from tests.harness.postgres_install import hand_over
+from tests.harness.postgres_install import as_server, hand_over
+from tests.test_files import send_filter, send_request
 
 SLOW = {"PSI_KERNEL": "portable"}
 MANY = "SELECT n || '@example.com' AS email FROM generate_series(1, 1000000) g(n)"
+FEW = "SELECT 'b@b.c' AS email"
 WORKER = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'pg_psi server'"
 
 
@@ -87,6 +92,71 @@ def test_a_fast_shutdown_is_prompt_while_partners_are_connected(start):
         assert time.monotonic() - began < 3
     with fails("network", "bigco"):
         query.result()
+
+
+def reload(party, setting, value):
+    party.sql(f"ALTER SYSTEM SET {setting} = '{value}'")
+    party.sql("SELECT pg_reload_conf()")
+    until(lambda: party.value(f"SHOW {setting}") == value)
+
+
+def test_a_worker_that_waits_for_a_standby_answers_nothing_and_can_be_ended(start):
+    quiet = {"log_min_messages": "error", "synchronous_standby_names": "absent"}
+    pair = Pair(start("bigco", PostgresParty), start("acme"))
+    publisher = pair.publisher
+    pair.publish("SELECT 'a@b.c' AS email")
+    reload(publisher, "synchronous_commit", "off")
+    publisher.close()
+    publisher.config |= quiet
+    publisher.open()
+    pair.serve()
+    assert pair.count("SELECT 'a@b.c' AS email") == 1
+
+    reload(publisher, "synchronous_commit", "on")
+    query = pair.querier.submit(call_sql("count", "bigco.customers", FEW, key="email"))
+    until(lambda: query.done() or publisher.sql(f"{WORKER} AND wait_event = 'SyncRep'"))
+    publisher.close()
+    with fails("network", "bigco"):
+        query.result()
+
+
+def test_autovacuum_hears_of_the_workers_writes(postgres_pair):
+    updates = (
+        "SELECT n_tup_upd FROM pg_stat_all_tables WHERE relid = 'psi_private.records'::regclass"
+    )
+    for _ in range(12):
+        postgres_pair.count()
+    until(lambda: postgres_pair.publisher.value(updates) >= 11)
+
+
+def test_the_worker_has_descriptors_beyond_those_that_the_server_plans_for(start):
+    party = start("org", PostgresParty)
+    lower = ["prlimit", f"--pid={party.pids()[0]}", "--nofile=100:"]
+    subprocess.run(lower, check=True, **as_server())
+    party.call("serve", "127.0.0.1:0")
+    limits = Path(f"/proc/{party.value(WORKER)}/limits").read_text()
+    [(soft, hard)] = re.findall(r"open files +(\d+) +(\d+)", limits)
+    assert int(soft) == int(hard) > 100
+
+
+def test_a_cancelled_response_leaves_no_file(postgres_pair):
+    publisher, cashier = postgres_pair.publisher, WORKER.replace("server", "cashier")
+    assert postgres_pair.count() == 100
+    send_filter(postgres_pair)
+    send_request(postgres_pair)
+    desk = publisher.home / "server"
+    before = set(desk.iterdir())
+    publisher.sql(
+        "BEGIN; SELECT FROM psi_private.records WHERE kind = 'spending' FOR UPDATE", "lock"
+    )
+    statement = publisher.submit(call_sql("respond", "acme", "request"), "busy")
+    until(lambda: publisher.sql(f"{cashier} AND wait_event_type = 'Lock'"))
+    publisher.cancel("busy")
+    with pytest.raises(PostgresError, match="canceling"):
+        statement.result()
+    publisher.sql("COMMIT", "lock")
+    until(lambda: not publisher.sql(cashier))
+    assert set(desk.iterdir()) == before
 
 
 def test_serving_from_boot(postgres_pair):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import DuckDbParty, Pair, PostgresError, PostgresParty, fails
 from tests.harness.party import call_sql
+from tests.test_postgres_hosting import until
 
 
 def test_odd_identifiers(postgres_pair):
@@ -71,12 +72,54 @@ def test_latin1_matches_utf8(start, other):
     assert latin1.sql(refused) == [(r"\u{6771}\u{4eac}",)]
 
 
+@pytest.mark.parametrize("encoding", ["UTF8", "LATIN1"])
+def test_a_nul_in_a_result_is_escaped(start, encoding):
+    party = start("org", PostgresParty, encoding=encoding)
+    for key, text in ("610062", r"a\u{0}b"), ("c3a900", r"é\u{0}"):
+        assert party.value(f"SELECT psi.normalize(decode('{key}', 'hex'), 'exact')") == text
+
+
 def test_a_query_runs_in_a_read_only_transaction(postgres_pair):
     postgres_pair.querier.sql("BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY")
     assert len(postgres_pair.join()) == 100
     postgres_pair.querier.sql("ROLLBACK")
     assert postgres_pair.querier.sql("SELECT outcome FROM psi.audit") == [("ok",)]
     assert postgres_pair.keys_left() == 10_000_000 - 200
+
+
+def behind(party, change, sql):
+    """Start `sql` while another session makes `change`, which commits once `sql` waits for it."""
+    party.sql(f"BEGIN; {change}", "writer")
+    statement = party.submit(sql)
+    until(lambda: party.sql("SELECT 1 FROM pg_locks WHERE NOT granted", "writer"))
+    party.sql("COMMIT", "writer")
+    return statement
+
+
+def test_a_source_that_is_being_reloaded_is_not_read_as_empty(postgres_pair):
+    querier = postgres_pair.querier
+    querier.sql(
+        "CREATE TABLE parted (LIKE leads) PARTITION BY RANGE (n);"
+        "CREATE TABLE part PARTITION OF parted DEFAULT; CREATE TABLE staged AS TABLE leads"
+    )
+    for source, table in ("leads", "leads"), ("parted", "part"):
+        reload = f"TRUNCATE {table}; INSERT INTO {table} TABLE staged"
+        count = call_sql("count", "bigco.customers", source, key="email")
+        assert behind(querier, reload, count).result().rows[0][0] == 100
+
+
+def test_a_join_refuses_a_table_that_changes_type_under_it(postgres_pair):
+    querier = postgres_pair.querier
+    assert len(postgres_pair.join()) == 100
+    with fails("call", "columns changed"):
+        behind(querier, "ALTER TABLE leads ALTER n TYPE text", postgres_pair.join_sql()).result()
+    assert len(postgres_pair.join()) == 100
+
+
+def test_a_source_does_not_see_what_its_own_statement_writes(postgres_pair):
+    count = "psi.count('bigco.customers', 'leads' || repeat('', i), key := 'email')"
+    rows = f"SELECT matches, 'user' || i || '@example.com' FROM generate_series(1, 3) i, {count}"
+    assert postgres_pair.querier.sql(f"INSERT INTO leads {rows} RETURNING n") == [(100,)] * 3
 
 
 def test_a_rollback_undoes_publishing(postgres_pair):
