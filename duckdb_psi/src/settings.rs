@@ -70,7 +70,7 @@ pub fn database(snapshot: &Snapshot) -> Result<Database> {
         timeout: checked(snapshot, "psi_timeout", "more than 0 seconds and at most a day", |text| {
             text.parse()
                 .ok()
-                .filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0)
+                .filter(|seconds| *seconds > 0.0 && *seconds <= Settings::MAX_TIMEOUT_SECONDS)
                 .map(Duration::from_secs_f64)
         })?,
         caller: Caller {

@@ -46,6 +46,7 @@ impl Settings {
     pub const DEFAULT_MEMORY_LIMIT: usize = 512 << 20;
     pub const MIN_MEMORY_LIMIT: usize = 1 << 20;
     pub const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
+    pub const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
     pub const MAX_THREADS: usize = 1024;
 
     pub(crate) fn patience(&self, cancel: &Cancel) -> Patience {

@@ -69,7 +69,7 @@ pub fn register() {
         c"",
         &TIMEOUT,
         0.001,
-        86_400.0,
+        Settings::MAX_TIMEOUT_SECONDS,
         Userset,
         GucFlags::UNIT_S,
     );
