@@ -129,6 +129,8 @@ impl Manifest {
             Malformed,
             "its layout is impossible"
         );
+        let nameable = records.is_none_or(|records| records.can_name(&parameters.share));
+        ensure!(nameable, Malformed, "the names of its shared columns are too long");
         let names = self.parts.iter().map(|part| part.name.clone());
         ensure!(names.eq(parameters.part_names()), Malformed, "it lists the wrong parts");
         // What a querier is made to download stays in proportion to the keys that the publisher claims.
@@ -284,4 +286,44 @@ fn manifest_fields() -> Fields {
         ("payload_sha256", DataType::FixedSizeBinary(32)),
     ];
     columns.into_iter().map(|(name, ty)| Field::new(name, ty, false)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sharing(share: Vec<String>, width: usize) -> Result<Manifest> {
+        let parameters = Parameters {
+            reveal: Reveal::Matches,
+            rules: BTreeMap::new(),
+            filter: crate::filter::DEFAULT.into(),
+            fpr: 0.5,
+            layout: Layout { capacity: 1, part_bits: 0, slots: 1, bits: 1 },
+            share,
+            records: Some(Records { part_bits: 0, width: width as u32 }),
+            points: None,
+            public_key: None,
+            setup: Vec::new(),
+            keys: 1,
+            published_at: 0,
+        };
+        let part = |name| Part { name, bytes: 0, blob: Digest([0; 32]), content: Digest([0; 32]) };
+        let (parts, protocol) = (parameters.part_names().map(part).collect(), Protocol::DEFAULT.into());
+        let [dataset, epoch, kind] = [const { String::new() }; 3];
+        let description = Description { dataset, epoch, version: 1, protocol, kind, parameters };
+        Manifest::decode(Manifest { description, parts }.encode()?.into())
+    }
+
+    /// The widest record holds 16,384 rows of `[0]`, and each would be given the name.
+    #[test]
+    fn names_that_would_unfold_a_record_into_gigabytes_are_refused() {
+        let widest = crate::share::MAX_RECORD_BYTES;
+        for names in [vec!["n".repeat(50_000)], vec!["\u{1}".repeat(1000)], vec!["n".repeat(5000); 10]] {
+            assert!(sharing(names.clone(), widest).unwrap_err().message().contains("too long"));
+            assert!(sharing(names, 64).is_ok());
+        }
+        for columns in [1, 2, 100] {
+            assert!(sharing(vec!["n".repeat(400); columns], widest).is_ok());
+        }
+    }
 }

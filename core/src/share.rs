@@ -16,6 +16,9 @@ pub const MAX_RECORD_BYTES: usize = 1 << 16;
 /// The average; a part may then hold four times that.
 const PART_BYTES: u64 = 4 << 20;
 
+/// In all rows of one record. Names of 400 bytes stay under it at any width.
+const MAX_NAME_BYTES: usize = 16 << 20;
+
 const FINGERPRINT_BYTES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +45,12 @@ impl Records {
 
     pub fn is_possible(&self) -> bool {
         self.part_bits <= MAX_PART_BITS && self.width as usize <= MAX_RECORD_BYTES
+    }
+
+    /// Whether no record of this width can unfold into too much, when each of its rows is given the names.
+    pub fn can_name(&self, names: &[String]) -> bool {
+        let rows = (self.width as usize + 1) / (2 * names.len() + 2);
+        rows.saturating_mul(serde_json::to_vec(names).map_or(usize::MAX, |json| json.len())) <= MAX_NAME_BYTES
     }
 
     pub fn entry_bytes(&self) -> usize {
