@@ -1,5 +1,8 @@
 //! The querier's side: masking, encrypting and decrypting under secrets that are fresh for each query.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use curve25519_dalek::ristretto::CompressedRistretto;
 use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar, Scalars};
 use rayon::prelude::*;
@@ -91,7 +94,8 @@ impl Asker {
         Ok(chunks.collect::<Result<Vec<Vec<_>>>>()?.concat())
     }
 
-    /// Each cell of an answer, or `None` for one that was withheld. `ranges` bound the sums without noise.
+    /// Each cell of an answer, or `None` for one that was withheld. Without noise and signs, a sum's
+    /// cells add up to its entry of `ranges` at most.
     pub fn open(
         &self,
         plan: &Plan,
@@ -107,16 +111,26 @@ impl Asker {
             .map(|(range, deviation)| *range as f64 + deviation * cells.len() as f64);
         let logarithms = Logarithms::new(work.sum(), cancel)?;
         let wrong = || error!(Malformed, "the partner's answer holds a sum that our values cannot add up to");
+        // A key is in one cell, so all cells share a sum's range. Were each given the whole of it, a publisher
+        // could make every search the longest.
+        let allowed = |range: &u64, deviation: &f64, scales: f64| {
+            range + (scales * (deviation + 1.0)) as u64 * u64::from(epsilon.is_some())
+        };
+        let limits = ranges.iter().zip(deviations).map(|(range, deviation)| {
+            let in_all = allowed(range, deviation, cells.len() as f64 + 2.0 * TAIL_SCALES);
+            (allowed(range, deviation, TAIL_SCALES), AtomicU64::new(in_all))
+        });
+        let limits: Vec<_> = limits.collect();
         let open = |cell: &Vec<u8>| {
             let Some((count, points)) = cell.split_first_chunk() else { return Ok(None) };
-            let sums = points.as_chunks::<32>().0.chunks(2).zip(ranges).zip(deviations).map(
-                |((pair, range), deviation)| {
-                    let point = |at: usize| CompressedRistretto(pair[at]).decompress().ok_or_else(wrong);
-                    let limit =
-                        range + (TAIL_SCALES * (deviation + 1.0)) as u64 * u64::from(epsilon.is_some());
-                    logarithms.find(point(1)? - self.keys[1] * point(0)?, limit, cancel)?.ok_or_else(wrong)
-                },
-            );
+            let sums = points.as_chunks::<32>().0.chunks(2).zip(&limits).map(|(pair, (limit, left))| {
+                let point = |at: usize| CompressedRistretto(pair[at]).decompress().ok_or_else(wrong);
+                let found = logarithms.find(point(1)? - self.keys[1] * point(0)?, *limit, cancel)?;
+                let take = |sum: &i64| {
+                    left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(sum.unsigned_abs()))
+                };
+                found.filter(|sum| take(sum).is_ok()).ok_or_else(wrong)
+            });
             Ok(Some((i64::from_be_bytes(*count), sums.collect::<Result<_>>()?)))
         };
         cells.par_iter().map(open).collect()

@@ -29,7 +29,8 @@ pub const MAX_RANGE: u64 = 1 << 44;
 /// Enough for 40 statistical bits with 2^28 keys on each side.
 pub const HASH_BYTES: usize = 12;
 
-/// Noise is further out than this many scales with probability 2^-64.
+/// Noise is further out than this many scales with probability 2^-64. So are the sizes of n draws together
+/// further out than n + 2 * `TAIL_SCALES` deviations, by Chernoff's bound.
 const TAIL_SCALES: f64 = 45.0;
 
 /// All that a querier says of its query in the clear.

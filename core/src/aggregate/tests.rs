@@ -25,7 +25,7 @@ fn run(values: &[i64], bound: Option<u64>, terms: &Terms, times: usize) -> (Plan
     let mut gate = Gate::new(&plan, 1, terms, &Key::new([7; 32])).unwrap();
     let cells: Vec<_> = (0..times).map(|_| gate.release(&totals)).collect();
     assert!(times == 1 || cells[0][8..] != cells[1][8..]);
-    let range = values.iter().map(|value| value.unsigned_abs()).sum();
+    let range = times as u64 * values.iter().map(|value| value.unsigned_abs()).sum::<u64>();
     let opened = asker.open(&plan, terms.epsilon, &[range], &cells, &Cancel::default()).unwrap();
     (plan, opened)
 }
@@ -48,8 +48,28 @@ fn sums_are_exact_to_the_ends_of_their_range() {
         &many,
     ] {
         let expected = Some((values.len() as i64, vec![values.iter().sum()]));
-        assert_eq!(run(values, None, &Terms::default(), 2).1, [expected.clone(), expected]);
+        for times in [1, 2] {
+            assert_eq!(run(values, None, &Terms::default(), times).1, vec![expected.clone(); times]);
+        }
     }
+}
+
+#[test]
+fn cells_that_together_pass_the_range_and_the_noise_are_refused() {
+    let asker = Asker::new(&Secret::random().unwrap()).unwrap();
+    let (manifest, public_key) = (Digest([0; 32]), asker.public_key());
+    let plan = Plan { manifest, groups: 1, sums: 1, bounds: Some(vec![10]), public_key };
+    let opens = |epsilon, sums: &[i64]| {
+        let cell =
+            |sum: &i64| [&[0; 8], &asker.entries(0, &[([1; 32], 0, vec![*sum])]).unwrap()[34..]].concat();
+        let cells: Vec<_> = sums.iter().map(cell).collect();
+        asker.open(&plan, epsilon, &[100], &cells, &Cancel::default()).map(drop).map_err(|error| error.code())
+    };
+    assert_eq!(opens(None, &[60, -40, 0]), Ok(()));
+    assert_eq!(opens(None, &[60, -40, 1]), Err(crate::Code::Malformed));
+    // The noise has a deviation of 28, so one cell may be this far out.
+    assert_eq!(opens(Some(EPSILON_UNITS), &[1400, 20, -20]), Ok(()));
+    assert_eq!(opens(Some(EPSILON_UNITS), &[1400; 3]), Err(crate::Code::Malformed));
 }
 
 #[test]
