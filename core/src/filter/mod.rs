@@ -90,7 +90,7 @@ pub fn named(name: &str) -> Result<&'static dyn Filter> {
 
 /// A layout for `keys` keys with room for a quarter more.
 pub fn plan(filter: &dyn Filter, keys: u64, fpr: f64) -> Result<Layout> {
-    let capacity = (keys + keys.div_ceil(4)).max(1);
+    let capacity = keys.saturating_add(keys.div_ceil(4)).max(1);
     let part_bits = capacity.div_ceil(KEYS_PER_PART).next_power_of_two().ilog2() as u8;
     ensure!(
         part_bits <= MAX_PART_BITS,

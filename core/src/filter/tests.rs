@@ -118,3 +118,10 @@ fn the_rate_holds_when_a_filter_is_full() {
         assert!(hits(filter, &layout, &[part], &others) <= 4190, "{}", filter.name());
     }
 }
+
+#[test]
+fn no_claim_of_keys_overflows_a_plan() {
+    for keys in [1 << 35, u64::MAX / 5 * 4 + 4, u64::MAX] {
+        assert!(FILTERS.iter().all(|filter| plan(*filter, keys, 1e-9).is_err()));
+    }
+}
