@@ -18,7 +18,8 @@ mod server;
 mod socket;
 mod status;
 mod tls;
-mod wire;
+#[doc(hidden)]
+pub mod wire;
 
 pub use address::Url;
 pub use client::{Client, Download};

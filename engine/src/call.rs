@@ -94,7 +94,7 @@ impl Call {
     }
 
     /// The partner and the dataset.
-    pub(crate) fn remote(&self) -> Result<(String, String)> {
+    pub fn remote(&self) -> Result<(String, String)> {
         let parts = self.required("remote")?.split_once('.');
         let (partner, dataset) =
             parts.ok_or_else(|| self.unfit("remote", "of the form 'partner.dataset'"))?;
@@ -107,7 +107,7 @@ impl Call {
         Ok(parsed.unwrap_or(false))
     }
 
-    pub(crate) fn count(&self, parameter: &str) -> Result<Option<u64>> {
+    pub fn count(&self, parameter: &str) -> Result<Option<u64>> {
         self.parsed(parameter, "a whole number, zero or more", |text| {
             let whole = |number: &f64| number.fract() == 0.0 && (0.0..i64::MAX as f64).contains(number);
             let exact = text.parse::<i64>().ok().and_then(|number| number.try_into().ok());
@@ -115,19 +115,19 @@ impl Call {
         })
     }
 
-    pub(crate) fn number(&self, parameter: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
+    pub fn number(&self, parameter: &str, range: RangeInclusive<f64>) -> Result<Option<f64>> {
         let expected = format!("a number from {:?} to {:?}", range.start(), range.end());
         self.parsed(parameter, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))
     }
 
-    pub(crate) fn seconds(&self, parameter: &str) -> Result<Option<u64>> {
+    pub fn seconds(&self, parameter: &str) -> Result<Option<u64>> {
         self.parsed(parameter, "an interval from one second to a hundred years, such as '30 days'", |text| {
             seconds(text).filter(|seconds| (1..=MAX_SECONDS).contains(seconds))
         })
     }
 
     /// A time without an offset is in UTC.
-    pub(crate) fn moment(&self, parameter: &str) -> Result<Option<i64>> {
+    pub fn moment(&self, parameter: &str) -> Result<Option<i64>> {
         self.parsed(parameter, "a time such as '2030-01-31 12:00:00+00'", |text| {
             let civil = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
             text.parse().ok().or_else(civil).map(jiff::Timestamp::as_microsecond)

@@ -12,7 +12,8 @@ mod build;
 mod call;
 pub mod catalog;
 pub mod cluster;
-mod columns;
+#[doc(hidden)]
+pub mod columns;
 mod database;
 mod files;
 mod format;
