@@ -1,0 +1,89 @@
+//! What a caller writes: key specifications, names, numbers, intervals, times, sizes, urls and keys.
+
+use psi_connectors::{Identity, Url};
+use psi_core::aggregate::{Amount, NANOS};
+use psi_core::key::Region;
+use psi_core::pair::PairKey;
+use psi_core::scheme::Scheme;
+use psi_engine::{columns, parse_size};
+
+use crate::accepted;
+use crate::input::{Input, seed};
+use crate::party::call;
+
+/// Whether it accepts the text, and some that it does.
+type Parser = (fn(&str) -> bool, &'static [&'static str]);
+
+const PARSERS: [Parser; 14] = [
+    (scheme, &["email | name, postal", "EXACT"]),
+    (names, &[r#"e mail | "a,|""b" , size 5"#, "a"]),
+    (|text| accepted(columns::list("share", text)).is_some(), &[r#"a, "b""#]),
+    (amount, &["-.50", " +12345678901234567890.123456789000 "]),
+    (url, &["grpc+tls://a.example:1/", "[::1]:7433"]),
+    (|text| accepted(Region::parse(text)).is_some(), &["uk"]),
+    (|text| parse_size(text).is_some(), &["512MB", "1.5 GiB"]),
+    (
+        |text| accepted(Identity::parse(text)).is_some(),
+        &["sha256:00112233445566778899aabbccddeeff00112233445566778899AABBCCDDEEFF"],
+    ),
+    (
+        |text| accepted(PairKey::new(Some(text), Some(text))).is_some(),
+        &["AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="],
+    ),
+    (|text| accepted(call("purge", &[("remote", text)]).remote()).is_some(), &["bigco.customers"]),
+    (|text| accepted(call("grant", &[("max_keys", text)]).count("max_keys")).is_some(), &["12", "1e6"]),
+    (|text| accepted(call("publish", &[("fpr", text)]).number("fpr", 0.0..=0.5)).is_some(), &["1e-9"]),
+    (
+        |text| accepted(call("grant", &[("period", text)]).seconds("period")).is_some(),
+        &["1 year 2 months 3 days 04:05:06.7", "P1Y2M3W4DT5H6M7.8S", "9 hours, 1.5 minutes"],
+    ),
+    (
+        |text| accepted(call("grant", &[("expires", text)]).moment("expires")).is_some(),
+        &["2030-01-31 12:00:00.5+01:30", "-009999-01-31T12:00", "9999-12-30", "2030-01-31T12:00Z[UTC]"],
+    ),
+];
+
+pub fn run(data: &[u8]) -> bool {
+    let mut input = Input(data);
+    let (parse, _) = input.pick(&PARSERS);
+    str::from_utf8(input.0).is_ok_and(parse)
+}
+
+fn scheme(text: &str) -> bool {
+    let Some(scheme) = accepted(Scheme::parse(text)) else { return false };
+    let shown = scheme.to_string();
+    assert_eq!(Scheme::of_dataset(&shown, &scheme.rules()).unwrap().to_string(), shown);
+    true
+}
+
+/// Any name can be written in quotes.
+fn names(text: &str) -> bool {
+    let Some(parsed) = accepted(columns::alternatives("key", text)) else { return false };
+    let quoted = |names: &Vec<String>| {
+        names.iter().map(|name| format!("\"{}\"", name.replace('"', "\"\""))).collect::<Vec<_>>().join(",")
+    };
+    assert_eq!(
+        columns::alternatives("key", &parsed.iter().map(quoted).collect::<Vec<_>>().join("|")),
+        Ok(parsed)
+    );
+    true
+}
+
+fn amount(text: &str) -> bool {
+    let Some(amount) = Amount::parse(text) else { return false };
+    assert_eq!((Amount::parse(&amount.to_string()), amount.0 % amount.unit_within(NANOS)), (Some(amount), 0));
+    true
+}
+
+fn url(text: &str) -> bool {
+    let Some(url) = accepted(Url::parse(text)) else { return false };
+    assert_eq!(Url::parse(&url.to_string()), Ok(url));
+    true
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    (0..)
+        .zip(PARSERS)
+        .flat_map(|(number, (_, texts))| texts.iter().map(move |text| seed(&[number], text)))
+        .collect()
+}

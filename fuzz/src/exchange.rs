@@ -1,0 +1,163 @@
+//! Whole queries by files between two engines, aggregates above all. A go-between that both take for their
+//! partner edits each blob and signs it again.
+
+use bytes::Bytes;
+use psi_connectors::{Keypair, SIGNATURE_BYTES};
+use psi_core::envelope::Envelope;
+use psi_core::ipc;
+use psi_core::manifest::{Manifest, Part};
+
+use crate::accepted;
+use crate::edits::Edits;
+use crate::input::{Input, seed};
+use crate::party::Party;
+
+/// Each of the three steps has its JSON, and then two payloads at most.
+const EXPORT: u8 = 0;
+const REQUEST: u8 = 3;
+const RESPONSE: u8 = 6;
+const MESSAGES: u8 = 9;
+
+type Arguments = &'static [(&'static str, &'static str)];
+
+/// Parts and their blobs, by turns.
+type Cells = Vec<Vec<u8>>;
+
+struct Case {
+    dataset: &'static str,
+    publish: Arguments,
+    grant: Arguments,
+    function: &'static str,
+    query: Arguments,
+}
+
+const GROUPED: Arguments = &[("reveal", "aggregate"), ("group_by", "tier"), ("min_group", "1")];
+const SUMMED: Arguments = &[("sum", "amount"), ("group_by", "tier"), ("max_value", "9")];
+
+const CASES: [Case; 4] = [
+    Case {
+        dataset: "exact",
+        publish: GROUPED,
+        grant: &[("min_count", "2")],
+        function: "aggregate",
+        query: SUMMED,
+    },
+    Case {
+        dataset: "noisy",
+        publish: GROUPED,
+        grant: &[("epsilon", "1"), ("min_count", "0")],
+        function: "aggregate",
+        query: SUMMED,
+    },
+    Case {
+        dataset: "shared",
+        publish: &[("share", "tier")],
+        grant: &[],
+        function: "match",
+        query: &[("id", "key")],
+    },
+    Case { dataset: "counted", publish: &[("reveal", "count")], grant: &[], function: "count", query: &[] },
+];
+
+struct World {
+    publisher: Party,
+    querier: Party,
+    go_between: Keypair,
+    exports: Vec<Cells>,
+}
+
+thread_local! {
+    static WORLD: World = World::new();
+}
+
+pub fn run(data: &[u8]) -> bool {
+    let mut input = Input(data);
+    let (number, edits) = (usize::from(input.byte()) % CASES.len(), Edits::read(input, MESSAGES));
+    WORLD.with(|world| {
+        let remote = format!("other.{}", CASES[number].dataset);
+        let answered = world.query(&CASES[number], &remote, &world.exports[number], &edits);
+        accepted(world.querier.call("purge", &[("remote", &remote)], &[]));
+        answered.is_some()
+    })
+}
+
+impl World {
+    fn new() -> Self {
+        let (publisher, querier, go_between) = (Party::new(), Party::new(), Keypair::generate().unwrap());
+        for party in [&publisher, &querier] {
+            let identity = go_between.identity().to_string();
+            party.call("add_partner", &[("name", "other"), ("identity", &identity)], &[]).unwrap();
+        }
+        let exports = CASES.iter().map(|&Case { dataset, publish, grant, .. }| {
+            let source = [("name", dataset), ("source", "t"), ("key", "key"), ("kind", "exact")];
+            publisher.call("publish", &[&source, publish].concat(), &table(&[])).unwrap();
+            // What one input spends is soon free again.
+            let budget = [("max_keys", "1e18"), ("max_queries", "1e18"), ("period", "1 second")];
+            let terms = [&[("dataset", dataset), ("partner", "other")], &budget[..], grant].concat();
+            publisher.call("grant", &terms, &[]).unwrap();
+            publisher.call("export", &[("dataset", dataset)], &[]).unwrap()
+        });
+        Self { exports: exports.collect(), publisher, querier, go_between }
+    }
+
+    fn query(&self, case: &Case, remote: &str, export: &Cells, edits: &Edits) -> Option<Cells> {
+        let from_other = [("partner", "other"), ("source", "blobs")];
+        let asking = [&[("remote", remote), ("source", "t"), ("key", "key")], case.query].concat();
+        accepted(self.querier.call("import", &from_other, &table(&self.edit_export(export, edits)?)))?;
+        let request = accepted(self.querier.call("request", &asking, &table(&[])))?;
+        let request = self.edit_parcel(&request, edits, REQUEST)?;
+        let response = accepted(self.publisher.call("respond", &from_other, &table(&request)))?;
+        let response = self.edit_parcel(&response, edits, RESPONSE)?;
+        let asking = [&asking[..], &[("response", "blobs")]].concat();
+        accepted(self.querier.call(case.function, &asking, &table(&response)))
+    }
+
+    fn edit_export(&self, export: &Cells, edits: &Edits) -> Option<Cells> {
+        let (manifests, parts): (Vec<_>, Vec<_>) =
+            export.chunks(2).partition(|row| row[0] == Manifest::NAME.as_bytes());
+        let (mut manifest, mut cells) = (Manifest::decode(unsigned(&manifests[0][1])).unwrap(), Vec::new());
+        let parameters = edits.apply(EXPORT, &serde_json::to_vec(&manifest.description.parameters).unwrap());
+        manifest.description.parameters = serde_json::from_slice(&parameters).ok()?;
+        for ((number, row), part) in (EXPORT + 1..).zip(parts).zip(&mut manifest.parts) {
+            let payload = edits.apply(number, &ipc::read_payload(row[1].clone().into()).unwrap().1);
+            let blob;
+            (*part, blob) = Part::encode(&manifest.description, part.name.clone(), &payload).ok()?;
+            cells.extend([row[0].clone(), blob]);
+        }
+        cells.extend([Manifest::NAME.into(), self.go_between.sign(&manifest.encode().unwrap()).unwrap()]);
+        Some(cells)
+    }
+
+    fn edit_parcel(&self, parcel: &Cells, edits: &Edits, first: u8) -> Option<Cells> {
+        let mut cells = Vec::new();
+        for (number, row) in (first + 1..).zip(parcel.chunks(2)) {
+            let (envelope, index, message) = Envelope::unwrap(unsigned(&row[1])).unwrap();
+            let json = edits.apply(first, &serde_json::to_vec(&envelope).unwrap());
+            let blob =
+                serde_json::from_slice::<Envelope>(&json).ok()?.wrap(index, &edits.apply(number, &message));
+            cells.extend([row[0].clone(), self.go_between.sign(&blob.unwrap()).unwrap()]);
+        }
+        Some(cells)
+    }
+}
+
+fn unsigned(blob: &[u8]) -> Bytes {
+    Bytes::copy_from_slice(&blob[..blob.len() - SIGNATURE_BYTES])
+}
+
+/// Both sides have these keys.
+fn table(blobs: &[Vec<u8>]) -> [(&'static str, Vec<Vec<u8>>); 5] {
+    let texts = |values: &str| values.bytes().map(|byte| vec![byte]).collect();
+    let column = |at| blobs.iter().skip(at).step_by(2).cloned().collect();
+    [
+        ("key", texts("abc")),
+        ("tier", texts("xxy")),
+        ("amount", texts("159")),
+        ("part", column(0)),
+        ("blob", column(1)),
+    ]
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    (0..CASES.len() as u8).map(|case| seed(&[case], Edits::idle(MESSAGES))).collect()
+}

@@ -1,0 +1,93 @@
+//! The three filters under any layout, and the records of shared columns.
+
+use psi_core::Digest;
+use psi_core::filter::{self, Filter, Fingerprint, Layout, MAX_PART_BITS};
+use psi_core::secret::Key;
+use psi_core::share::{self, Records};
+
+use crate::accepted;
+use crate::input::{Input, field, seed};
+
+pub const NAMES: [&str; 3] = ["golomb", "cuckoo", "bloom"];
+
+pub fn run(data: &[u8]) -> bool {
+    let mut input = Input(data);
+    match input.byte() % 4 {
+        0 => records(input),
+        1 => rows(input),
+        _ => read_layout(&mut input).is_some_and(|(filter, layout)| probe(filter, &layout, input.0)),
+    }
+}
+
+/// One that a manifest may state.
+pub fn read_layout(input: &mut Input) -> Option<(&'static dyn Filter, Layout)> {
+    let (filter, [part_bits, bits]) = (filter::named(input.pick::<&str>(&NAMES)).unwrap(), input.array());
+    let layout = Layout { capacity: 0, part_bits, slots: u32::from_le_bytes(input.array()), bits };
+    (part_bits <= MAX_PART_BITS && filter.accepts(&layout)).then_some((filter, layout))
+}
+
+pub fn write_layout(filter: u8, layout: &Layout) -> Vec<u8> {
+    seed(&[filter, layout.part_bits, layout.bits], layout.slots.to_le_bytes())
+}
+
+pub fn fingerprints(numbers: impl IntoIterator<Item = u8>) -> Vec<Fingerprint> {
+    let of = |number| Fingerprint::from_be_bytes(Digest::of(&[number]).0.as_chunks().0[0]);
+    let mut all: Vec<_> = numbers.into_iter().map(of).collect();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// A part that passes its check answers every lookup, and alike whatever else is looked up.
+pub fn probe(filter: &dyn Filter, layout: &Layout, part: &[u8]) -> bool {
+    let wanted = [vec![0], fingerprints(0..6), vec![u128::MAX]].concat();
+    let wanted: Vec<_> = wanted.into_iter().map(|fingerprint| fingerprint >> layout.part_bits).collect();
+    let found = accepted(filter.lookup(layout, part, &wanted));
+    if accepted(filter.check(layout, part)).is_none() {
+        return false;
+    }
+    assert_eq!(filter.lookup(layout, part, &wanted[3..4]).unwrap(), found.unwrap()[3..4]);
+    true
+}
+
+/// The publisher has every record's key, so it chooses the text as well as the part around it.
+fn records(mut input: Input) -> bool {
+    let (records, key) = (Records { part_bits: 0, width: input.short() as u32 }, Key::new([1; 32]));
+    let (before, text) = (input.field(), input.field());
+    let entry = records.entry(1 << 127, &key, (&key, 0), text).unwrap_or_default();
+    let record = records.open(&[before, &entry, input.0].concat(), 1 << 127, &key);
+    record.inspect(|record| assert!(text.starts_with(record) && !record.contains(&0))).is_some()
+}
+
+/// The engine parts a record's rows by control characters, and the host takes each for JSON.
+fn rows(mut input: Input) -> bool {
+    let (repeats, names) = (1 + input.short() % 1024, String::from_utf8_lossy(input.field()));
+    let (names, record) = (names.split(',').map(str::to_owned).collect::<Vec<_>>(), input.0);
+    let record = vec![record; repeats.min(share::MAX_RECORD_BYTES / (record.len() + 1))].join(&b'\n');
+    let records = Records { part_bits: 0, width: record.len() as u32 };
+    let Some(objects) = records.can_name(&names).then(|| share::objects(&names, &record)).flatten() else {
+        return false;
+    };
+    for object in [&objects[0], &objects[objects.len() - 1]] {
+        assert!(
+            !object.contains(['\0', '\n']) && serde_json::from_str::<serde::de::IgnoredAny>(object).is_ok()
+        );
+    }
+    true
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let text = br#"[1.50,"a\u00e9",{"b":[null,true]}]"#;
+    let mut seeds = vec![
+        [&[0, 48, 0], &field(&[0; 104])[..], &field(text), &[0xff; 104]].concat(),
+        [&[1, 1, 0], &field(b"x,y,z")[..], text].concat(),
+    ];
+    for (number, filter) in (0..).zip(NAMES.map(|name| filter::named(name).unwrap())) {
+        for (planned, keys, fpr) in [(0, 0, 0.5), (4, 12, 1e-3), (10, 10, 1e-20), (900, 20, 0.1)] {
+            let layout = filter::plan(filter, planned, fpr).unwrap();
+            let part = filter.encode(&layout, &fingerprints(0..keys), None).unwrap();
+            seeds.push([&[2], &write_layout(number, &layout)[..], &part].concat());
+        }
+    }
+    seeds
+}

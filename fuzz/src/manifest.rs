@@ -1,0 +1,158 @@
+//! Manifests, parts and envelopes, and the Arrow reader under them. A partner signs what it likes.
+
+use bytes::Bytes;
+use psi_core::aggregate::{Group, Plan, Points};
+use psi_core::envelope::{Direction, Envelope};
+use psi_core::filter::{self, Layout};
+use psi_core::manifest::{Description, Manifest, Parameters, Part};
+use psi_core::protocol::one_off::{Side, Sizes};
+use psi_core::protocol::{PROTOCOLS, Protocol, Reveal};
+use psi_core::scheme::Scheme;
+use psi_core::share::Records;
+use psi_core::{Digest, delta, ipc};
+
+use crate::accepted;
+use crate::input::{Input, seed};
+
+pub fn run(data: &[u8]) -> bool {
+    let mut input = Input(data);
+    let (mode, blob) = (input.byte() % 5, Bytes::copy_from_slice(input.0));
+    match mode {
+        0 => open(blob),
+        1 => written(input).is_some_and(open),
+        2 => part(blob),
+        3 => envelope(blob),
+        _ => serde_json::from_slice::<Envelope>(&blob)
+            .is_ok_and(|own| envelope(own.wrap(0, b"").unwrap().into())),
+    }
+}
+
+/// A manifest from its parameters as JSON, which can then change in length.
+fn written(mut input: Input) -> Option<Bytes> {
+    let (protocol, bytes) = (input.pick(&PROTOCOLS).name, u64::from_le_bytes(input.array()));
+    let description =
+        Description { parameters: serde_json::from_slice(input.0).ok()?, ..description(protocol) };
+    let Parameters { layout, records, points, .. } = &description.parameters;
+    let bits = [Some(layout.part_bits), records.map(|r| r.part_bits), points.as_ref().map(|p| p.part_bits)];
+    let names = match bits.iter().all(|bits| *bits <= Some(6)) {
+        true => description.parameters.part_names().collect(),
+        false => Vec::new(),
+    };
+    let part = |name| Part { name, bytes, blob: Digest([1; 32]), content: Digest([2; 32]) };
+    Some(Manifest { parts: names.into_iter().map(part).collect(), description }.encode().unwrap().into())
+}
+
+/// A manifest that opens can be worked with.
+fn open(blob: Bytes) -> bool {
+    let Some(manifest) = accepted(Manifest::decode(blob)) else { return false };
+    let Description { protocol, kind, parameters, .. } = &manifest.description;
+    accepted(Scheme::of_dataset(kind, &parameters.rules));
+    if let Some(list) = parameters.list() {
+        assert_eq!(parameters.filter_parts() + list.part_of(u128::MAX) + 1, manifest.parts.len());
+    }
+    match Protocol::named(protocol).unwrap().one_off() {
+        Some(protocol) => {
+            for querier in [1, protocol.max_keys()] {
+                let sizes = Sizes { publisher: parameters.keys, querier };
+                assert!(protocol.reply(sizes, parameters.fpr).tag_bytes() <= 32);
+                assert!(!protocol.memory(sizes, Side::Querier).is_empty());
+            }
+        }
+        None => {
+            // Where the querier makes the filter, it plans it from these.
+            let kind = filter::named(&parameters.filter).unwrap();
+            let layout = accepted(filter::plan(kind, parameters.keys, parameters.fpr));
+            assert!(layout.is_none_or(|layout| kind.accepts(&layout)), "{layout:?}");
+        }
+    }
+    true
+}
+
+fn part(blob: Bytes) -> bool {
+    delta::is_delta(&blob);
+    let Some((metadata, payload)) = accepted(ipc::read_payload(blob.clone())) else { return false };
+    let part = Part {
+        name: "p".into(),
+        bytes: blob.len() as u64,
+        blob: Digest::of(&blob),
+        content: Digest::of(&payload),
+    };
+    assert_eq!(part.decode(blob).unwrap(), payload);
+    accepted(Description::from_metadata(&metadata)).is_some()
+}
+
+fn envelope(blob: Bytes) -> bool {
+    let Some((envelope, ..)) = accepted(Envelope::unwrap(blob)) else { return false };
+    for epsilon in [None, Some(1), Some(u64::MAX)] {
+        if let Some(plan) =
+            envelope.aggregate.as_ref().filter(|plan| accepted(plan.check(3, epsilon)).is_some())
+        {
+            let deviations = plan.deviations(epsilon);
+            assert!(
+                deviations.len() == 1 + usize::from(plan.sums) && deviations.iter().all(|d| d.is_finite())
+            );
+        }
+    }
+    true
+}
+
+pub fn description(protocol: &str) -> Description {
+    Description {
+        dataset: "customers".into(),
+        epoch: "e".into(),
+        version: 1,
+        protocol: protocol.into(),
+        kind: "email".into(),
+        parameters: Parameters {
+            reveal: Reveal::Matches,
+            rules: Scheme::parse("email").unwrap().rules(),
+            filter: filter::DEFAULT.into(),
+            fpr: 1e-9,
+            layout: Layout { capacity: 12, part_bits: 1, slots: 8, bits: 30 },
+            share: Vec::new(),
+            records: None,
+            points: None,
+            public_key: None,
+            setup: Vec::new(),
+            keys: 9,
+            published_at: 1,
+        },
+    }
+}
+
+pub fn plan() -> Plan {
+    Plan { manifest: Digest([1; 32]), groups: 2, sums: 1, bounds: Some(vec![9]), public_key: [3; 32] }
+}
+
+pub fn seeds() -> Vec<Vec<u8>> {
+    let (mut seeds, description) = (Vec::new(), description(Protocol::DEFAULT));
+    let (plain, groups) =
+        (&description.parameters, vec![Group(Some("a".into()), 5, false), Group(None, 4, true)]);
+    let points = Some(Points { part_bits: 1, groups });
+    let mut all: Vec<_> = (PROTOCOLS.iter().zip(["golomb", "cuckoo", "bloom"].into_iter().cycle()).zip(0..))
+        .map(|((protocol, filter), number)| {
+            let filter = protocol.one_off().map_or(filter, |_| filter::NONE).into();
+            (number, Parameters { filter, points: protocol.remask().and(points.clone()), ..plain.clone() })
+        })
+        .collect();
+    let (share, records) = (vec!["tier".into()], Some(Records { part_bits: 1, width: 16 }));
+    all.push((0, Parameters { share, records, setup: vec![1, 2], ..plain.clone() }));
+    all.push((0, Parameters { reveal: Reveal::Aggregate, points, ..plain.clone() }));
+    for (protocol, parameters) in all {
+        let text = seed(&[protocol, 99, 0, 0, 0, 0, 0, 0, 0], serde_json::to_vec(&parameters).unwrap());
+        seeds.extend([seed(&[0], written(Input(&text)).unwrap()), seed(&[1], text)]);
+    }
+    let envelope = Envelope {
+        direction: Direction::Request,
+        query_id: "00".into(),
+        dataset: "customers".into(),
+        epoch: "e".into(),
+        keys: 3,
+        aggregate: Some(plan()),
+        parts: 1,
+    };
+    seeds.push(seed(&[2], Part::encode(&description, "filter-00000".into(), b"payload").unwrap().1));
+    seeds.push(seed(&[3], envelope.wrap(0, b"message").unwrap()));
+    seeds.push(seed(&[4], serde_json::to_vec(&envelope).unwrap()));
+    seeds
+}
