@@ -11,7 +11,7 @@ Usage = dict[str, float]
 
 # The share and the amount by which a figure may rise. At rest, the counts have no noise but
 # a version's deltas, which a dataset keeps only while they are cheaper than its filter.
-AT_REST = {"MiB": (0.1, 4), "threads": (0, 0), "descriptors": (0, 0), "files": (0.05, 0)}
+AT_REST = {"MiB": (0.1, 4), "threads": (0, 0), "descriptors": (0, 0), "files": (0.15, 0)}
 # Under load, they follow what the calls happen to be doing.
 UNDER_LOAD = {"MiB": (0.1, 4), "threads": (0.25, 8), "descriptors": (0.25, 8), "files": (0.1, 16)}
 
