@@ -30,6 +30,8 @@ COPY connectors connectors
 COPY core core
 COPY duckdb_psi duckdb_psi
 COPY engine engine
+# Not compiled here, but cargo reads every member of the workspace.
+COPY fuzz fuzz
 COPY pg_psi pg_psi
 RUN PGRX_PG_CONFIG_PATH=pg_config cargo build --release --locked --package pg_psi --lib \
         --no-default-features --features "pg$(ls /usr/lib/postgresql)" \
