@@ -30,7 +30,7 @@ build:
 
 # Both extensions. Everything that needs PostgreSQL builds the same crates, so dependencies are built once.
 build-all: postgres
-	$(CARGO) build --release --locked $(WITH_PG)
+	$(CARGO) build --release --locked $(WITH_PG) --exclude psi-fuzz
 	$(PYTHON) scripts/package_extension.py $(LIBRARY) $(EXTENSION)
 	install -D -m 755 $(CARGO_TARGET_DIR)/release/libpg_psi.so build/pg$(PG_MAJOR)/pg_psi.so
 
@@ -56,8 +56,9 @@ demo: build .venv/demo.installed
 
 test: test-rust test-sql
 
+# Without --tests, cargo would also compile the examples, which `make lint` checks.
 test-rust: postgres
-	$(CARGO) test --release --locked $(WITH_PG)
+	$(CARGO) test --release --locked $(WITH_PG) --tests
 
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
 test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed build/venv-openmined/installed
