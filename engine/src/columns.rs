@@ -1,5 +1,7 @@
 //! Lists of column names, as `key` and its kin spell them.
 
+use std::collections::HashSet;
+
 use psi_core::error::printable;
 use psi_core::{Result, ensure};
 
@@ -18,7 +20,7 @@ pub fn alternatives(parameter: &str, text: &str) -> Result<Vec<Vec<String>>> {
 pub fn list(parameter: &str, text: &str) -> Result<Vec<String>> {
     let mut parsed = alternatives(parameter, text)?;
     let (names, shown) = (parsed.remove(0), printable(text, 80));
-    let distinct = names.iter().enumerate().all(|(at, name)| !names[..at].contains(name));
+    let distinct = names.iter().collect::<HashSet<_>>().len() == names.len();
     ensure!(
         parsed.is_empty() && distinct,
         BadArgument,
