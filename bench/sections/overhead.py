@@ -20,6 +20,10 @@ def measure(workload: Workload) -> list[Row]:
     query = sum(calls[f"{backend} {call}"] for call in ("blind", "evaluate", "unblind", "finalize"))
     drawn = {label: times[name] for name, label in (LIBRARIES | BACKENDS).items() if name in times}
 
+    keys = workload.publisher_keys
+    bare = microseconds_per_key(workload, "bench", "--sustained", str(keys))[backend]
+    drawn[f"The same, {keys:,} keys"] = bare
+
     rows = [
         Row(
             work,
@@ -39,12 +43,13 @@ def measure(workload: Workload) -> list[Row]:
         publishing, joining = zip(*(run(workload, pair) for _ in range(workload.runs)), strict=True)
         publish = workload.best(f"{engine}, publish on 1 thread", [*publishing]).cpu_seconds
         join = workload.best(f"{engine}, join on 1 thread", [*joining]).cpu_seconds
-        each = drawn[f"psi.publish, {name}"] = 1e6 * publish / workload.publisher_keys
-        target = f"{ALLOWANCE}x the kernel ({number(times[backend])})"
+        each = drawn[f"psi.publish, {name}"] = 1e6 * publish / keys
+        target = f"{ALLOWANCE}x the kernel on as many keys ({number(bare)})"
         rows += [
-            Row(f"`psi.publish` on {name}", "µs/key", each, target, ALLOWANCE * times[backend]),
+            Row(f"`psi.publish` on {name}", "µs/key", each, target, ALLOWANCE * bare),
+            reported("The same, over the kernel's best round", "x", each / times[backend]),
             reported(
-                f"`psi.join` on {name}, over the kernel's {number(query)} µs/key",
+                f"`psi.join` on {name}, over the kernel's best {number(query)} µs/key",
                 "x",
                 1e6 * join / workload.querier_keys / query,
             ),

@@ -1,5 +1,6 @@
 //! Times key to tag (hash to the group, multiply, encode, finalize) on one thread, and prints one
-//! line of JSON. With `--operations` it times each backend's calls one by one instead.
+//! line of JSON. With `--operations` it times each backend's calls one by one instead, and with
+//! `--sustained <keys>` the chosen backend over that many keys without a break.
 
 #[path = "../tests/sodium/mod.rs"]
 mod sodium;
@@ -24,8 +25,11 @@ fn main() {
     let times = match std::env::args().nth(1).as_deref() {
         None => key_to_tag(&keys),
         Some("--operations") => operations(&keys),
+        Some("--sustained") => {
+            sustained(&keys, std::env::args().nth(2).and_then(|n| n.parse().ok()).unwrap_or(1 << 20))
+        }
         Some(other) => {
-            eprintln!("unknown argument {other}: the only option is --operations");
+            eprintln!("unknown argument {other}: the options are --operations and --sustained <keys>");
             std::process::exit(2);
         }
     };
@@ -46,6 +50,15 @@ fn key_to_tag(keys: &[Key]) -> Map<String, Value> {
         }
     }
     best.0
+}
+
+/// On a shared machine, the best of many short rounds is a speed that no long run keeps up.
+fn sustained(keys: &[Key], total: usize) -> Map<String, Value> {
+    let (kernel, secret, rounds) = (Kernel::selected(), scalar_from(b"secret"), total.div_ceil(KEYS));
+    let start = thread_cpu_nanoseconds();
+    (0..rounds).for_each(|_| drop(black_box(with_kernel(kernel, &secret, black_box(keys)))));
+    let per_key = (thread_cpu_nanoseconds() - start) / (rounds * KEYS) as f64 / 1e3;
+    Map::from_iter([(kernel.name().to_owned(), per_key.into())])
 }
 
 fn operations(keys: &[Key]) -> Map<String, Value> {
