@@ -26,6 +26,8 @@ REFRESH_PAUSE = 3
 HISTORY = 64
 # A server's spare threads end after ten idle seconds.
 REST_SECONDS = 13
+# DuckDB itself keeps about this much of each statement as large as ours; see docs/limits.md.
+DUCKDB_MIB_PER_CALL = 3 / 1024
 RETRY = "[cause: network, worth a retry]"
 
 pytestmark = pytest.mark.timeout(2 * SECONDS + 600)
@@ -158,7 +160,7 @@ def test_soak(start, engine, capsys):
         problems = [
             *check_answers(soak, measured),
             *check_spending(soak),
-            *check_growth(before, samples, after),
+            *check_growth(before, samples, after, measured),
         ]
     assert not problems, "\n".join(problems)
     assert refreshes
@@ -223,10 +225,12 @@ def check_spending(soak):
             yield f"unfinished in the progress of {party.folder.name}: {left}"
 
 
-def check_growth(before, samples, after):
+def check_growth(before, samples, after, measured):
     """A pause lets a database tidy up, so the load's first and last thirds are compared too."""
     print(f"{'':20}{'':12}{'at rest':>16}{'under load':>18}{'peak':>8}")
+    calls_on_duckdb = sum(call.partner == "acme-duckdb" for call in measured)
     for name, series in samples.items():
+        hosts_own = DUCKDB_MIB_PER_CALL * calls_on_duckdb if name == "duckdb querier" else 0
         third = len(series) // 3
         early, late = usage.typical(series[:third]), usage.typical(series[-third:])
         for figure in early:
@@ -235,7 +239,7 @@ def check_growth(before, samples, after):
                 f"{early[figure]:10.0f} ->{late[figure]:5.0f}"
                 f"{max(sample[figure] for sample in series):8.0f}"
             )
-        for growth in usage.grown(before[name], after[name], usage.AT_REST):
+        for growth in usage.grown(before[name], after[name], usage.AT_REST, hosts_own):
             yield f"the {name} grew at rest: {growth}"
-        for growth in usage.grown(early, late, usage.UNDER_LOAD):
+        for growth in usage.grown(early, late, usage.UNDER_LOAD, hosts_own):
             yield f"the {name} grew under load: {growth}"

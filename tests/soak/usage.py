@@ -58,9 +58,13 @@ def typical(samples: list[Usage]) -> Usage:
     return {figure: median(sample[figure] for sample in samples) for figure in samples[0]}
 
 
-def grown(before: Usage, after: Usage, noise: dict[str, tuple[float, float]]) -> list[str]:
+def grown(
+    before: Usage, after: Usage, noise: dict[str, tuple[float, float]], hosts_mib: float
+) -> list[str]:
+    """`hosts_mib` is memory that the database would have gained without the extension."""
+    excused = {"MiB": hosts_mib}
     return [
         f"{figure} from {before[figure]:.0f} to {after[figure]:.0f}"
         for figure, (share, amount) in noise.items()
-        if after[figure] > before[figure] * (1 + share) + amount
+        if after[figure] > before[figure] * (1 + share) + amount + excused.get(figure, 0)
     ]
