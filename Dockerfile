@@ -26,6 +26,7 @@ RUN rustfmt --version || rustup component add rustfmt
 
 # Only a change to the workspace repeats the compilation.
 COPY Cargo.toml Cargo.lock ./
+COPY .cargo .cargo
 COPY connectors connectors
 COPY core core
 COPY duckdb_psi duckdb_psi
