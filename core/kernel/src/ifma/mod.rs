@@ -39,10 +39,7 @@ impl Ifma {
     }
 
     pub fn map_and_multiply(self, uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {
-        let fill = |first: usize, bytes: &mut [[u8; 64]]| {
-            bytes.copy_from_slice(&uniform[first..first + bytes.len()])
-        };
-        lanes::map_and_multiply::<Vector>(fill, scalars, out)
+        lanes::map_and_multiply::<Vector>(lanes::copying(uniform), scalars, out)
     }
 
     pub fn multiply(

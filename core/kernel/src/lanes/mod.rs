@@ -54,6 +54,11 @@ pub fn map_and_multiply<F: Field>(
     }
 }
 
+/// The source for [`map_and_multiply`] of bytes that are uniform already.
+pub fn copying(uniform: &[[u8; 64]]) -> impl FnMut(usize, &mut [[u8; 64]]) {
+    |first, bytes| bytes.copy_from_slice(&uniform[first..first + bytes.len()])
+}
+
 pub fn multiply<F: Field>(
     encoded: &[Element],
     scalars: Scalars<'_>,
