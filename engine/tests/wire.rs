@@ -3,6 +3,7 @@
 mod support;
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use psi_connectors::{Client, Identity, Keypair};
@@ -10,7 +11,7 @@ use psi_core::envelope::{Direction, Envelope};
 use psi_core::manifest::Manifest;
 use psi_engine::{Cause, Digest, Result, Server, Url};
 use sha2::{Digest as _, Sha512};
-use support::{Kind, Party, Relay, Tamper, patience};
+use support::{Interrupted, Kind, Party, Relay, Tamper, patience};
 
 struct Scene {
     querier: Party,
@@ -276,4 +277,39 @@ fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
             Err(error) => assert!(!is_pinned && error.message().contains("wrong identity"), "{error}"),
         }
     }
+}
+
+#[test]
+fn a_refresh_at_any_moment_of_a_download_fails_no_query() {
+    let (publisher, querier) = (Arc::new(Party::new()), Party::new());
+    let options = [("name", "d"), ("source", "t"), ("key", "k"), ("kind", "email")];
+    publisher.call("publish", &options, &emails(0..3000)).unwrap();
+    publisher.call("add_partner", &[("name", "q"), ("identity", &querier.identity())], &[]).unwrap();
+    publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "100000")], &[]).unwrap();
+    let (party, end) = (publisher.clone(), AtomicU32::new(3001));
+    let refresh = Arc::new(move || {
+        party.call("refresh", &[("name", "d")], &emails(0..end.fetch_add(1, SeqCst))).unwrap();
+    });
+
+    let (reads_left, mut db) = (Arc::new(AtomicI32::new(-1)), publisher.db());
+    let (left, interruption) = (reads_left.clone(), refresh.clone());
+    db.store = Arc::new(Interrupted(db.store, move || {
+        if left.fetch_sub(1, SeqCst) == 0 {
+            interruption();
+        }
+    }));
+    let server = psi_engine::serve(db, &Url::parse("127.0.0.1:0").unwrap()).unwrap();
+    let (identity, url) = (publisher.identity(), server.url().to_string());
+    querier.call("add_partner", &[("name", "p"), ("identity", &identity), ("url", &url)], &[]).unwrap();
+    let count = || querier.call("count", &[("remote", "p.d"), ("source", "t"), ("key", "k")], &emails(0..9));
+
+    let is_past_the_last_read = |moment: &i32| {
+        count().unwrap();
+        refresh();
+        reads_left.store(*moment, SeqCst);
+        assert_eq!(count().unwrap()[0], "9", "before read {moment}");
+        reads_left.swap(-1, SeqCst) >= 0
+    };
+    let reads = (0..).find(is_past_the_last_read).unwrap();
+    assert!(reads >= 3, "a delta takes the manifest, the history and a step");
 }

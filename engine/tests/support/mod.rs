@@ -90,6 +90,40 @@ impl Party {
     }
 }
 
+/// A store that calls a function before each read of a blob.
+pub struct Interrupted<F>(pub Arc<dyn Store>, pub F);
+
+impl<F: Fn() + Send + Sync> Store for Interrupted<F> {
+    fn blob(&self, owner: &str, digest: Digest) -> Result<Option<Vec<u8>>> {
+        self.1();
+        self.0.blob(owner, digest)
+    }
+
+    fn get(&self, table: Table, key: &str) -> Result<Option<String>> {
+        self.0.get(table, key)
+    }
+
+    fn list(&self, table: Table) -> Result<Vec<(String, String)>> {
+        self.0.list(table)
+    }
+
+    fn swap(&self, table: Table, key: &str, old: Option<&str>, new: Option<&str>) -> Result<bool> {
+        self.0.swap(table, key, old, new)
+    }
+
+    fn try_lock(&self, _: &str) -> Result<bool> {
+        unreachable!("a server writes no blob")
+    }
+
+    fn put_blob(&self, _: &str, _: Digest, _: Vec<u8>) -> Result<()> {
+        unreachable!("a server writes no blob")
+    }
+
+    fn retain_blobs(&self, _: &str, _: &[Digest]) -> Result<()> {
+        unreachable!("a server writes no blob")
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Manifest,
