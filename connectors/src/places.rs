@@ -2,11 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use psi_core::{Result, ensure};
+use psi_core::{Result, ensure, locked};
 
 use crate::Identity;
 use crate::limits::MAX_CALLS;
-use crate::seats::locked;
 
 /// The holder of each place that is taken. `None` is a stranger.
 #[derive(Clone, Default)]

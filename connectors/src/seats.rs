@@ -5,9 +5,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use psi_core::locked;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -99,10 +100,6 @@ impl Drop for Working {
         let mut state = locked(&self.0.0);
         *state = (state.0 - 1, Instant::now());
     }
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -25,6 +25,7 @@ pub mod filter;
 pub mod ipc;
 pub mod key;
 pub mod labels;
+mod lock;
 pub mod manifest;
 pub mod pair;
 pub mod policy;
@@ -39,6 +40,7 @@ pub mod value;
 pub use cancel::Cancel;
 pub use digest::Digest;
 pub use error::{Cause, Code, Error, Result};
+pub use lock::locked;
 
 /// A file of outside test data, which lies beside the repository.
 #[cfg(test)]

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use psi_engine::{
-    Call, Database, DirStore, Job, Listener, Result, Server, Settings, Url, error, serve_again,
+    Call, Database, DirStore, Job, Listener, Result, Server, Settings, Url, error, locked, serve_again,
 };
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Instance {
         let running = Running { job: Job::start(call, inputs, db, listener)?, width, fed: 0 };
         // Random, so that no statement stumbles on another's job.
         let number = RandomState::new().hash_one(0) as i64;
-        lock(&self.jobs).insert(number, Arc::new(Mutex::new(running)));
+        locked(&self.jobs).insert(number, Arc::new(Mutex::new(running)));
         Ok(Lease { instance: self.clone(), number })
     }
 
@@ -50,17 +50,17 @@ impl Instance {
         number: Option<i64>,
         body: impl FnOnce(&mut Running) -> Result<T>,
     ) -> Result<T> {
-        let running = number.and_then(|number| lock(&self.jobs).get(&number).cloned());
+        let running = number.and_then(|number| locked(&self.jobs).get(&number).cloned());
         let running = running
             .ok_or_else(|| error!(BadArgument, "no such job; use the functions in psi, not their helpers"))?;
-        body(&mut lock(&running))
+        body(&mut locked(&running))
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         // Outside the lock, since a job takes a moment to end.
-        let running = lock(&self.instance.jobs).remove(&self.number);
+        let running = locked(&self.instance.jobs).remove(&self.number);
         drop(running);
     }
 }
@@ -72,7 +72,7 @@ struct InProcess {
 
 impl Listener for InProcess {
     fn serve(&self, address: &Url) -> Result<Url> {
-        let mut slot = lock(&self.server);
+        let mut slot = locked(&self.server);
         if let Some((asked, server)) = &*slot {
             return serve_again(address, asked, server.url());
         }
@@ -84,10 +84,6 @@ impl Listener for InProcess {
     }
 
     fn stop(&self) -> Result<Option<Url>> {
-        Ok(lock(&self.server).take().map(|(_, server)| server.url().clone()))
+        Ok(locked(&self.server).take().map(|(_, server)| server.url().clone()))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

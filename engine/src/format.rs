@@ -17,7 +17,8 @@ pub enum Format {
 }
 
 impl Format {
-    /// `foreign` is the version in question, if its messages are OpenMined's.
+    /// `foreign` is the version in question, if its messages are OpenMined's. An unknown partner is
+    /// refused in either format, though OpenMined's has no use for its identities.
     pub fn of(work: &Work, partner: &str, foreign: Option<&Description>) -> Result<Self> {
         let identities = work.db.partner(partner)?.identities;
         Ok(foreign

@@ -46,7 +46,7 @@ pub use keys::normalize;
 pub use psi_connectors::{Server, Url};
 pub use psi_core::secret::random_id;
 pub use psi_core::value::Type;
-pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error};
+pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error, locked};
 pub use service::serve;
 pub use store::{DirStore, Errand, Host, Relay, Store, Table};
 pub use values::{Batch, Values};

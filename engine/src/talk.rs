@@ -1,12 +1,12 @@
 //! A link as a protocol of several rounds sees it: with signs of life during long work.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use psi_connectors::Link;
 use psi_core::protocol::{Line, PIECE_BYTES};
-use psi_core::{Cancel, Result};
+use psi_core::{Cancel, Result, locked};
 
 const SIGN_OF_LIFE: Duration = Duration::from_millis(250);
 
@@ -29,7 +29,7 @@ impl<'a> Talk<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

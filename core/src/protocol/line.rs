@@ -1,11 +1,11 @@
 //! What a protocol of several rounds needs of its surroundings.
 
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 
-use crate::{Result, ensure, error};
+use crate::{Result, ensure, error, locked};
 
 /// The way to the other party.
 pub trait Line: Sync {
@@ -80,7 +80,7 @@ impl Line for Pipe {
     }
 
     fn receive(&self) -> Result<Bytes> {
-        self.incoming.lock().unwrap_or_else(PoisonError::into_inner).recv().map_err(|_| gone())
+        locked(&self.incoming).recv().map_err(|_| gone())
     }
 }
 

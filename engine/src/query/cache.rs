@@ -7,10 +7,10 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use psi_core::{Digest, Result};
+use psi_core::{Digest, Result, locked};
 use tempfile::NamedTempFile;
 
 use super::version::Shelf;
@@ -86,7 +86,7 @@ impl Cache {
     }
 
     fn claim(&self) -> MutexGuard<'_, Claim> {
-        self.claim.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.claim)
     }
 
     fn path(&self, digest: Digest) -> PathBuf {

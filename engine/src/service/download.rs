@@ -1,11 +1,9 @@
 //! Sending a version's blobs to a partner, who may read them slowly.
 
-use std::sync::PoisonError;
-
 use psi_connectors::{Link, Ticket};
 use psi_core::manifest::Manifest;
 use psi_core::protocol::PIECE_BYTES;
-use psi_core::{Result, ensure};
+use psi_core::{Result, ensure, locked};
 
 use super::Gate;
 use crate::archive::{Shipment, Since};
@@ -25,17 +23,18 @@ impl Gate {
             if position > 0 {
                 link.send(&[])?;
             }
-            self.send_blob(link, || match name.as_str() {
-                Manifest::NAME => shipment.signed_manifest(),
-                name => Ok(shipment.part(shipment.index_of(name)?)?.1),
-            })?;
+            match name.as_str() {
+                Manifest::NAME => link.send_chunks(&shipment.signed_manifest()?)?,
+                name => self.send_part(&shipment, shipment.index_of(name)?, link)?,
+            }
         }
         Ok(())
     }
 
-    fn send_blob(&self, link: &mut dyn Link, load: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        let turn = self.loading.lock().unwrap_or_else(PoisonError::into_inner);
-        let blob = load()?;
+    fn send_part(&self, shipment: &Shipment, index: usize, link: &mut dyn Link) -> Result<()> {
+        let is_large = shipment.manifest.parts[index].bytes > HELD_PART_BYTES as u64;
+        let turn = is_large.then(|| locked(&self.loading));
+        let (_, blob) = shipment.part(index)?;
         if blob.len() <= HELD_PART_BYTES {
             drop(turn);
             return link.send_chunks(&blob);

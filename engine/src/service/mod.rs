@@ -6,12 +6,12 @@ mod grant;
 mod one_off;
 mod tally;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use psi_connectors::{Identity, Keypair, Link, Offer, Query, Server, Service, Ticket, Url};
 use psi_core::policy::Terms;
-use psi_core::{Cancel, Result, ensure, error};
+use psi_core::{Cancel, Result, ensure, error, locked};
 
 pub use self::grant::{Answering, Granted};
 use crate::Database;
@@ -139,7 +139,7 @@ impl Gate {
     }
 
     fn audits_stranger(&self) -> bool {
-        let mut strangers = self.strangers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut strangers = locked(&self.strangers);
         if strangers.0.elapsed() >= Duration::from_secs(60) {
             *strangers = (Instant::now(), 0);
         }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use psi_core::{Digest, Result, error};
+use psi_core::{Digest, Result, error, locked};
 
 use super::{Store, Table};
 use crate::Home;
@@ -68,7 +68,7 @@ impl Store for DirStore {
             return Ok(false);
         }
         files::sync_parent(&folder).and_then(|()| files::sync_parent(files::parent(&folder)))?;
-        self.locks.lock().unwrap_or_else(PoisonError::into_inner).push((folder, lock));
+        locked(&self.locks).push((folder, lock));
         Ok(true)
     }
 
@@ -93,9 +93,9 @@ impl Store for DirStore {
 
 impl Drop for DirStore {
     fn drop(&mut self) {
-        for (folder, _) in self.locks.get_mut().unwrap_or_else(PoisonError::into_inner) {
+        for (folder, _) in locked(&self.locks).iter() {
             // These fail unless the folder is empty, as intended.
-            _ = fs::remove_dir(&folder);
+            _ = fs::remove_dir(folder);
         }
     }
 }
