@@ -1,6 +1,6 @@
 //! libFuzzer's way in. `PSI_FUZZ_TARGET` names the target, and its seeds are written to `PSI_FUZZ_CORPUS`.
 
-#![no_main]
+#![cfg_attr(feature = "libfuzzer", no_main)]
 
 use std::alloc::System;
 use std::sync::LazyLock;
@@ -29,8 +29,18 @@ fn sow() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: sow(), |data: &[u8]| {
+fn check(data: &[u8]) {
     _ = MEMORY.set_limit(MEMORY.allocated() + (TARGET.fixed_memory << 20) + MEMORY_PER_BYTE * data.len());
     (TARGET.run)(data);
     _ = MEMORY.set_limit(usize::MAX);
-});
+}
+
+#[cfg(feature = "libfuzzer")]
+libfuzzer_sys::fuzz_target!(init: sow(), |data: &[u8]| check(data));
+
+/// Without libFuzzer, this runs the files that it is given.
+#[cfg(not(feature = "libfuzzer"))]
+fn main() {
+    sow();
+    env::args_os().skip(1).for_each(|path| check(&fs::read(path).expect("a file to run")));
+}
