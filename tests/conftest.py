@@ -5,6 +5,9 @@ import pytest
 
 from tests.harness import ENGINES, DuckDbParty, Pair, PostgresParty
 
+# Tests kill processes, never the machine. The benchmarks keep PostgreSQL's default.
+PostgresParty.defaults["fsync"] = "off"
+
 
 @pytest.fixture
 def start(tmp_path):

@@ -18,7 +18,9 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256, sha512
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -142,6 +144,23 @@ def read_blob(blob: bytes, part: str, dataset: str) -> tuple[dict[str, str], lis
     return metadata, table.to_pylist()
 
 
+@lru_cache
+def golomb_block(payload: bytes, slots: int, block: int) -> frozenset[int]:
+    """The positions that one block of a part holds."""
+    k, first_code = payload[0], 1 + 4 * slots
+    start = struct.unpack_from("<I", payload, 1 + 4 * (block - 1))[0] if block else 0
+    end = struct.unpack_from("<I", payload, 1 + 4 * block)[0]
+    covering = payload[first_code + start // 8 : first_code + (end + 7) // 8]
+    codes = (int.from_bytes(covering, "little") >> (start % 8)) % 2 ** (end - start)
+    gaps = []
+    while codes:
+        zeros = (codes & -codes).bit_length() - 1
+        codes >>= zeros + 1
+        gaps.append((zeros << k) + codes % 2**k)
+        codes >>= k
+    return frozenset(accumulate(gaps))
+
+
 @dataclass
 class Version:
     """One version of a dataset, checked against its signed manifest."""
@@ -162,21 +181,7 @@ class Version:
         payload = self.part("filter", part_bits, fingerprint)
         x = (int.from_bytes(fingerprint, "big") >> (16 - part_bits)) % 2**112
         block, wanted = divmod((x * slots) >> (112 - bits), 2**bits)
-
-        k, first_code = payload[0], 1 + 4 * slots
-        start = struct.unpack_from("<I", payload, 1 + 4 * (block - 1))[0] if block else 0
-        end = struct.unpack_from("<I", payload, 1 + 4 * block)[0]
-        covering = payload[first_code + start // 8 : first_code + (end + 7) // 8]
-        codes = (int.from_bytes(covering, "little") >> (start % 8)) % 2 ** (end - start)
-        position = 0
-        while codes:
-            zeros = (codes & -codes).bit_length() - 1
-            codes >>= zeros + 1
-            position += (zeros << k) + codes % 2**k
-            codes >>= k
-            if position >= wanted:
-                return bool(position == wanted)
-        return False
+        return wanted in golomb_block(payload, slots, block)
 
     def record(self, tag: bytes) -> list[Json] | None:
         """The rows shared for the tag, or None if its record is missing or unreadable."""

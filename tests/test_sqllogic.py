@@ -14,19 +14,16 @@ def test_file(path, pair):
     run_file(path, pair)
 
 
-@pytest.mark.parametrize(
-    ("record", "complaint"),
-    [
+def test_the_runner_notices_a_wrong_outcome(pair, tmp_path):
+    path = tmp_path / "wrong.slt"
+    for record, complaint in [
         ("query I\nSELECT 1\n----\n2", "wanted .'2'."),
         ("query I\nSELECT 1\n----", "wanted .., got"),
         ("query II\nSELECT 1\n----\n1", "wanted 2 columns"),
         ("statement ok\nSELECT nothing", "failed"),
         ("statement error nothing\nSELECT 1", "wanted an error"),
         ("statement error another message\nSELECT nothing", "wanted /another message/"),
-    ],
-)
-def test_the_runner_notices_a_wrong_outcome(record, complaint, pair, tmp_path):
-    path = tmp_path / "wrong.slt"
-    path.write_text(record)
-    with pytest.raises(AssertionError, match=complaint):
-        run_file(path, pair)
+    ]:
+        path.write_text(record)
+        with pytest.raises(AssertionError, match=complaint):
+            run_file(path, pair)

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import psycopg
 from psycopg.rows import TupleRow
@@ -33,6 +34,7 @@ class PostgresParty(Party):
     """The session `main` is the superuser's. One named `as:alice` logs in as that role."""
 
     engine = "postgres"
+    defaults: ClassVar[dict[str, str]] = {"shared_buffers": "32MB", "autovacuum": "off"}
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class PostgresParty(Party):
         self.log = folder / "postgres.log"
         self.encoding = encoding
         self.extension = extension
-        self.config = {"shared_buffers": "32MB", "autovacuum": "off", **(config or {})}
+        self.config = {**self.defaults, **(config or {})}
         self.database = "org"
         self._server: subprocess.Popen[bytes] | None = None
         self._sessions: dict[str, tuple[psycopg.Connection[TupleRow], ThreadPoolExecutor]] = {}
