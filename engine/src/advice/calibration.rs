@@ -18,6 +18,9 @@ use crate::spill::Sorter;
 /// Samples grow until one takes this long.
 const SAMPLE_TIME: Duration = Duration::from_millis(20);
 
+/// One stall in a small sample would be multiplied many times over, so a time is the least of this many.
+const TRIES: usize = 3;
+
 /// A row is also read from its table, passed on, sorted on disk and stored or returned. All that takes about
 /// this many times as long as what is timed here.
 const ROW_FACTOR: f64 = 2.5;
@@ -102,11 +105,15 @@ impl<'a> Calibration<'a> {
     /// The querier's and the publisher's seconds at these sizes, from two smaller runs.
     pub fn one_off(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<(f64, f64)> {
         let square = |keys| Sizes { publisher: keys, querier: keys };
-        let fixed = self.converse(protocol, square(2))?;
+        let least = |keys| {
+            (0..TRIES).try_fold((f64::MAX, f64::MAX), |best, _| {
+                self.converse(protocol, square(keys)).map(|run| (run.0.min(best.0), run.1.min(best.1)))
+            })
+        };
+        let fixed = least(2)?;
         let mut keys = 512;
         loop {
-            let (sample, units, wanted) =
-                (self.converse(protocol, square(keys))?, protocol.work(square(keys)), protocol.work(sizes));
+            let (sample, units, wanted) = (least(keys)?, protocol.work(square(keys)), protocol.work(sizes));
             let grown = ((sample.0 - fixed.0).max(0.0), (sample.1 - fixed.1).max(0.0));
             if grown.0.min(grown.1) >= SAMPLE_TIME.as_secs_f64() || keys >= 1 << 15 {
                 return Ok((fixed.0 + grown.0 * wanted.0 / units.0, fixed.1 + grown.1 * wanted.1 / units.1));
@@ -119,8 +126,11 @@ impl<'a> Calibration<'a> {
         let mut count = 2;
         loop {
             let items = items(count);
-            let (seconds, ()) = self.pools[0].install(|| timed(|| work(&items)))?;
-            self.cancel.check()?;
+            let mut seconds = f64::MAX;
+            for _ in 0..TRIES {
+                seconds = seconds.min(self.pools[0].install(|| timed(|| work(&items)))?.0);
+                self.cancel.check()?;
+            }
             if seconds >= SAMPLE_TIME.as_secs_f64() || count >= most.min(1 << 13) {
                 return Ok(seconds / count as f64);
             }
