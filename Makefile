@@ -18,9 +18,10 @@ PG_CONFIG ?= pg_config
 PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/')
 WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
 export PG_CONFIG
+export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
+
 # The tests start a Python for each DuckDB, which would compile its modules every time.
 unexport PYTHONDONTWRITEBYTECODE
-export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
 .PHONY: build build-all postgres install-pg demo test test-rust test-sql test-spark test-soak test-timing fuzz lint format bench bench-large bench-papers clean
 include python.mk

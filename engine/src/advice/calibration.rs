@@ -10,7 +10,7 @@ use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
 use psi_core::protocol::{Line, Options, Pipe, Tagged};
 use psi_core::secret::{Key, Secret};
 use psi_core::value::Type;
-use psi_core::{Cancel, Digest, Result, error};
+use psi_core::{Cancel, Digest, Result, error, locked};
 
 use crate::job::{Work, no_threads};
 use crate::spill::Sorter;
@@ -203,13 +203,13 @@ impl Meter<'_> {
 
 impl Line for Meter<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
-        _ = self.effort.lock().map(|mut effort| effort.bytes_sent += message.len() as f64);
+        locked(&self.effort).bytes_sent += message.len() as f64;
         self.pipe.send(message)
     }
 
     fn receive(&self) -> Result<Bytes> {
         let (seconds, piece) = timed(|| self.pipe.receive())?;
-        _ = self.effort.lock().map(|mut effort| effort.seconds -= seconds);
+        locked(&self.effort).seconds -= seconds;
         Ok(piece)
     }
 
