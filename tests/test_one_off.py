@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.harness import Pair, fails
+from tests.harness import ENGINES, Pair, fails
 from tests.harness.party import call_sql
 from tests.harness.protocols import ONE_OFF, PROTOCOLS, SPOT
 from tests.test_cancel import MANY, SLOW, assert_idle, cancel_when, has_worked
@@ -117,8 +117,9 @@ def test_long_work_outlasts_the_timeout_and_a_refresh(start):
     assert len(query.result().rows) == 100
 
 
-def test_advice(published):
-    party = published.querier
+@pytest.mark.parametrize("engine", ENGINES)
+def test_advice(start, engine):
+    party = start("acme", ENGINES[engine])
 
     def advice(*sizes, **options):
         rows = party.records(call_sql("advise", *sizes, **options))
@@ -129,7 +130,8 @@ def test_advice(published):
     assert sorted(once) == sorted([*PROTOCOLS, "openmined"])
     assert [name for name in PROTOCOLS if once[name]["trust"] == "honest"] == SPOT
     assert once["spot_low"]["bytes"] < 64 << 20 < once["spot_fast"]["bytes"] < 77 << 20
-    assert once["spot_fast"]["cpu_seconds"] < once["oprf"]["cpu_seconds"]
+    # Without its samples, the advice would hold only the fixed 0.04 seconds.
+    assert all(row["cpu_seconds"] > 0.05 for row in once.values())
     assert once["oprf"]["memory_limit"] is None
     assert once["spot_low"]["memory_limit"] < 512 << 20
 

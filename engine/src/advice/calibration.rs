@@ -1,7 +1,6 @@
 //! Timing each protocol on a few made-up keys, on one thread. Nothing is stored or sent.
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use psi_core::key::{Item, Kind};
@@ -11,14 +10,15 @@ use psi_core::protocol::{Line, Options, Pipe, Tagged};
 use psi_core::secret::{Key, Secret};
 use psi_core::value::Type;
 use psi_core::{Cancel, Digest, Result, error, locked};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::job::{Work, no_threads};
 use crate::spill::Sorter;
 
 /// Samples grow until one takes this long.
-const SAMPLE_TIME: Duration = Duration::from_millis(20);
+const SAMPLE_SECONDS: f64 = 0.02;
 
-/// One stall in a small sample would be multiplied many times over, so a time is the least of this many.
+/// A cold cache in a small sample would be multiplied many times over, so a time is the least of this many.
 const TRIES: usize = 3;
 
 /// A row is also read from its table, passed on, sorted on disk and stored or returned. All that takes about
@@ -78,7 +78,8 @@ impl<'a> Calibration<'a> {
 
     pub fn tagged(&self, protocol: Tagged) -> Result<Rates> {
         let options = Options { tick: &|| self.cancel.check(), ..Options::PLAIN };
-        let (creating, mut publisher) = timed(|| protocol.publisher(&Secret::random()?, &options))?;
+        let (creating, mut publisher) =
+            self.pools[0].install(|| timed(|| protocol.publisher(&Secret::random()?, &options)))?;
         let setup = publisher.setup();
         let options = Options { setup: setup.as_deref(), ..options };
         let (checking, mut querier) =
@@ -105,40 +106,41 @@ impl<'a> Calibration<'a> {
     /// The querier's and the publisher's seconds at these sizes, from two smaller runs.
     pub fn one_off(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<(f64, f64)> {
         let square = |keys| Sizes { publisher: keys, querier: keys };
-        let least = |keys| {
-            (0..TRIES).try_fold((f64::MAX, f64::MAX), |best, _| {
-                self.converse(protocol, square(keys)).map(|run| (run.0.min(best.0), run.1.min(best.1)))
-            })
-        };
-        let fixed = least(2)?;
+        let sample = |keys| self.converse(protocol, square(keys));
+        let fixed = least(sample(2)?, || sample(2))?;
+        // What the keys add must stand out from the fixed part, whose jitter is scaled up with it.
+        let stands_out = |seconds: f64, fixed: f64| seconds - fixed >= fixed.max(SAMPLE_SECONDS);
         let mut keys = 512;
-        loop {
-            let (sample, units, wanted) = (least(keys)?, protocol.work(square(keys)), protocol.work(sizes));
-            let grown = ((sample.0 - fixed.0).max(0.0), (sample.1 - fixed.1).max(0.0));
-            if grown.0.min(grown.1) >= SAMPLE_TIME.as_secs_f64() || keys >= 1 << 15 {
-                return Ok((fixed.0 + grown.0 * wanted.0 / units.0, fixed.1 + grown.1 * wanted.1 / units.1));
+        let first = loop {
+            let seconds = sample(keys)?;
+            if keys >= 1 << 15 || [0, 1].iter().all(|&side| stands_out(seconds[side], fixed[side])) {
+                break seconds;
             }
             keys *= 8;
-        }
+        };
+        let (seconds, units, wanted) =
+            (least(first, || sample(keys))?, protocol.work(square(keys)), protocol.work(sizes));
+        let scaled = |side: usize, by: f64| fixed[side] + (seconds[side] - fixed[side]).max(0.0) * by;
+        Ok((scaled(0, wanted.0 / units.0), scaled(1, wanted.1 / units.1)))
     }
 
     fn per_key(&self, most: usize, mut work: impl FnMut(&[Item]) -> Result<()> + Send) -> Result<f64> {
         let mut count = 2;
         loop {
             let items = items(count);
-            let mut seconds = f64::MAX;
-            for _ in 0..TRIES {
-                seconds = seconds.min(self.pools[0].install(|| timed(|| work(&items)))?.0);
+            let mut sample = || {
                 self.cancel.check()?;
-            }
-            if seconds >= SAMPLE_TIME.as_secs_f64() || count >= most.min(1 << 13) {
-                return Ok(seconds / count as f64);
+                self.pools[0].install(|| timed(|| work(&items))).map(|(seconds, ())| [seconds])
+            };
+            let first = sample()?;
+            if first[0] >= SAMPLE_SECONDS || count >= most.min(1 << 13) {
+                return Ok(least(first, sample)?[0] / count as f64);
             }
             count = most.min(4 * count);
         }
     }
 
-    fn converse(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<(f64, f64)> {
+    fn converse(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<[f64; 2]> {
         fn run(line: &dyn Line, sizes: Sizes) -> Result<Run<'_>> {
             Ok(Run { line, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 })
         }
@@ -157,7 +159,7 @@ impl<'a> Calibration<'a> {
                 )
             },
         )?;
-        Ok((asking.seconds, answering.seconds))
+        Ok([asking.seconds, answering.seconds])
     }
 
     /// Runs two parties against each other.
@@ -167,7 +169,7 @@ impl<'a> Calibration<'a> {
         second: impl FnOnce(&dyn Line) -> Result<()> + Send,
     ) -> Result<[Effort; 2]> {
         let [near, far] =
-            Pipe::pair().map(|pipe| Meter { pipe, effort: Mutex::default(), cancel: self.cancel });
+            Pipe::pair().map(|pipe| Meter { pipe, bytes_sent: Mutex::default(), cancel: self.cancel });
         let (first, second) = std::thread::scope(|scope| {
             let second = scope.spawn(|| self.pools[1].install(|| far.run(second)));
             (
@@ -180,37 +182,32 @@ impl<'a> Calibration<'a> {
     }
 }
 
-#[derive(Default)]
 struct Effort {
-    /// Without the waiting.
     seconds: f64,
     bytes_sent: f64,
 }
 
 struct Meter<'a> {
     pipe: Pipe,
-    effort: Mutex<Effort>,
+    bytes_sent: Mutex<f64>,
     cancel: &'a Cancel,
 }
 
 impl Meter<'_> {
     fn run(self, party: impl FnOnce(&dyn Line) -> Result<()>) -> Result<Effort> {
         let (seconds, ()) = timed(|| party(&self))?;
-        let effort = self.effort.into_inner().unwrap_or_default();
-        Ok(Effort { seconds: effort.seconds + seconds, ..effort })
+        Ok(Effort { seconds, bytes_sent: self.bytes_sent.into_inner().unwrap_or_default() })
     }
 }
 
 impl Line for Meter<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
-        locked(&self.effort).bytes_sent += message.len() as f64;
+        *locked(&self.bytes_sent) += message.len() as f64;
         self.pipe.send(message)
     }
 
     fn receive(&self) -> Result<Bytes> {
-        let (seconds, piece) = timed(|| self.pipe.receive())?;
-        locked(&self.effort).seconds -= seconds;
-        Ok(piece)
+        self.pipe.receive()
     }
 
     fn tick(&self) -> Result<()> {
@@ -218,9 +215,19 @@ impl Line for Meter<'_> {
     }
 }
 
+/// The least of each time, over `first` and more tries.
+fn least<const N: usize>(first: [f64; N], mut sample: impl FnMut() -> Result<[f64; N]>) -> Result<[f64; N]> {
+    (1..TRIES).try_fold(first, |best, _| sample().map(|next| std::array::from_fn(|i| best[i].min(next[i]))))
+}
+
+/// By this thread's CPU clock, which stands still while it waits for a message or for a busy machine.
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
-    let started = Instant::now();
-    work().map(|result| (started.elapsed().as_secs_f64(), result))
+    let now = || {
+        let time = clock_gettime(ClockId::ThreadCPUTime);
+        time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+    };
+    let started = now();
+    work().map(|result| (now() - started, result))
 }
 
 fn items(count: usize) -> Vec<Item> {
