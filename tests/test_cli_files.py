@@ -124,7 +124,7 @@ def test_parquet_whatever_its_name(read, tmp_path):
         ('id,city\n1,"Oslo\n2,"Lima"\n', "stray double quote in the row on line 2"),
         (b"PK\x03\x04\x14\x00", "Excel workbook"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "binary data"),
-        (gzip.compress(CLEAN.encode())[:-9], "cannot read .*ended before"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read .*ended before"),
         (b"PAR1\x15\x04", "cannot read"),
         ('[{"id": 1}]', "JSON array"),
         ('{"id": 1}\n{"id": \n', "line 2 has an error"),
