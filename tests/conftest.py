@@ -1,9 +1,9 @@
-import itertools
 from contextlib import ExitStack
 
 import pytest
 
 from tests.harness import ENGINES, DuckDbParty, Pair, PostgresParty
+from tests.harness.pairings import USUAL
 
 # Tests kill processes, never the machine. The benchmarks keep PostgreSQL's default.
 PostgresParty.defaults["fsync"] = "off"
@@ -23,9 +23,9 @@ def start(tmp_path):
         yield start
 
 
-@pytest.fixture(params=list(itertools.product(ENGINES, ENGINES)), ids="-".join)
+@pytest.fixture(params=USUAL, ids="-".join)
 def engines(request):
-    """The publisher's and the querier's engine, in every pairing."""
+    """The publisher's and the querier's engine."""
     return [ENGINES[engine] for engine in request.param]
 
 

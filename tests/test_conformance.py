@@ -1,4 +1,4 @@
-"""Every protocol against a plain join, on every pairing of engines."""
+"""Every protocol against a plain join, with each engine in each role."""
 
 import pytest
 
@@ -45,7 +45,7 @@ def check(pair, protocol, theirs, ours, case=""):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_on_every_pairing(pair, protocol):
+def test_on_both_engines(pair, protocol):
     conforms(pair, protocol)
 
 

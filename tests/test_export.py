@@ -5,6 +5,8 @@ import hashlib
 import pyarrow
 import pytest
 
+from tests.harness.pairings import in_turn
+
 KEYS = [f"user{n}@example.com".encode() for n in range(0, 1000, 10)]
 
 
@@ -23,7 +25,7 @@ def leaks(data):
 
 
 @pytest.mark.parametrize("reveal", ["matches", "count"])
-@pytest.mark.parametrize("keys", [0, 1, 20_000])
+@in_turn("keys", [0, 1, 20_000])
 def test_pyarrow_opens_every_blob(pair, reveal, keys):
     pair.publisher.create_emails("customers", range(keys))
     pair.publish(reveal=reveal)

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.harness import Proxy, fails
+from tests.harness.pairings import in_turn
 
 # Bytes from the publisher before the fault: in the handshake, the filter, and the answer.
 MOMENTS = {"handshake": 0, "download": 30_000, "answer": 300_000}
@@ -19,7 +20,7 @@ def large(pair):
     return pair
 
 
-@pytest.mark.parametrize("moment", MOMENTS)
+@in_turn("moment", MOMENTS)
 def test_a_partner_that_stalls(large, moment):
     large.querier.configure("timeout", 2)
     with Proxy(large.port, "stall", MOMENTS[moment]) as proxy:

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from tests.harness import Pair, Proxy, SqlError, fails, literal
+from tests.harness.pairings import in_turn
 
 FILTERS = ["golomb", "cuckoo", "bloom"]
 
@@ -23,7 +24,7 @@ def count(pair, first, last, **options):
     return pair.querier.call("count", "bigco.customers", numbers(first, last), key="n", **options)
 
 
-@pytest.mark.parametrize("filter_", FILTERS)
+@in_turn("filter_", FILTERS)
 def test_random_changes_refreshes_and_rotations(pair, filter_):
     rng, publisher = random.Random(filter_), pair.publisher
     publisher.sql("CREATE TABLE t AS SELECT n, 0 AS v FROM generate_series(1, 1500) g(n)")

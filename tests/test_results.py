@@ -6,11 +6,7 @@ import duckdb
 import pytest
 
 from tests.harness import Pair, literal
-
-# For what takes long without IFMA: each engine once in each role.
-mixed_pairings = pytest.mark.parametrize(
-    "engines", [("duckdb", "postgres"), ("postgres", "duckdb")], ids="-".join, indirect=True
-)
+from tests.harness.pairings import in_turn
 
 
 def plain_join(customers, leads):
@@ -41,7 +37,7 @@ def assert_equals_plain_join(pair, customers, leads):
     return expected
 
 
-@pytest.mark.parametrize("seed", range(3))
+@in_turn("seed", range(4))
 def test_random_tables_with_repeats_and_nulls(pair, seed):
     rng = random.Random(seed)
 
@@ -54,13 +50,11 @@ def test_random_tables_with_repeats_and_nulls(pair, seed):
     assert assert_equals_plain_join(pair, table(), table())
 
 
-@mixed_pairings
 def test_a_small_publisher_and_a_query_over_the_grpc_message_limit(pair):
     customers, leads = emails(0, 397, "n * 1000"), emails(0, 166_667)
     assert len(assert_equals_plain_join(pair, customers, leads)) == 167
 
 
-@mixed_pairings
 def test_a_large_publisher_and_a_small_query(pair):
     customers, leads = emails(0, 200_000), emails(199_990, 200_007)
     assert len(assert_equals_plain_join(pair, customers, leads)) == 10
@@ -80,7 +74,6 @@ def test_long_keys_that_differ_only_at_the_end(pair):
     assert [n for n, _ in pair.join()] == [3]
 
 
-@mixed_pairings
 @pytest.mark.parametrize(("publisher_threads", "querier_threads"), [(1, 4), (3, 1)])
 def test_the_sides_may_differ_in_threads_and_memory(pair, publisher_threads, querier_threads):
     pair.publisher.configure("threads", publisher_threads)

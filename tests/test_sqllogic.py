@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.pairings import every_pairing
 from tests.harness.sqllogic import run_file
 
 FILES = sorted(Path(__file__).with_name("sql").glob("*.slt"))
 
 
+@every_pairing
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_file(path, pair):
     run_file(path, pair)

@@ -6,7 +6,7 @@ from tests.harness.party import Party, SqlError, fails, literal
 from tests.harness.postgres_party import PostgresError, PostgresParty
 from tests.harness.proxy import Proxy
 
-# Every test that takes the `pair` fixture runs on each pairing of these.
+# The `pair` fixture takes its engines from these; see pairings.py.
 ENGINES: dict[str, type[Party]] = {"duckdb": DuckDbParty, "postgres": PostgresParty}
 
 __all__ = [

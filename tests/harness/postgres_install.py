@@ -23,7 +23,7 @@ class Install:
     major: int
     programs: Path
     clients: Path
-    template: Path
+    root: Path
 
 
 @cache
@@ -57,10 +57,29 @@ def install() -> Install:
     programs = mirror(binaries, [binaries / "postgres", binaries / "initdb"])
     for path in root.rglob("*"):
         hand_over(path)
-    options = ["--no-sync", "--auth=trust", "--username=postgres", "--wal-segsize=1"]
-    initdb = [str(programs / "initdb"), *options, "--encoding=UTF8", "--locale=C", "template"]
-    subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, cwd=root, **as_server())
-    return Install(major, programs, binaries, root / "template")
+    return Install(major, programs, binaries, root)
+
+
+@cache
+def template(encoding: str) -> Path:
+    """A data folder to copy, with the database `org`.
+
+    Its two template databases are never written to, so they are links, which all copies share.
+    """
+    root = install().root
+    data = root / encoding
+
+    def run(program: str, *args: str, sql: str = "") -> None:
+        command = [str(install().programs / program), *args]
+        subprocess.check_output(command, input=sql, text=True, cwd=root, **as_server())
+
+    options = ["--no-sync", "--auth=trust", "--username=postgres", "--wal-segsize=1", "--locale=C"]
+    run("initdb", *options, f"--encoding={encoding}", str(data))
+    rename = "ALTER DATABASE postgres RENAME TO org"
+    run("postgres", "--single", "--log_checkpoints=off", "-FD", str(data), "template1", sql=rename)
+    for folder in sorted((data / "base").iterdir(), key=lambda oid: int(oid.name))[:-1]:
+        folder.symlink_to(folder.rename(root / f"{encoding}-{folder.name}"))
+    return data
 
 
 def server_folder() -> Path:

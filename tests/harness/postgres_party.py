@@ -18,7 +18,7 @@ from psycopg.rows import TupleRow
 from psycopg.types.string import TextLoader
 
 from tests.harness.party import Party, Result, SqlError, literal
-from tests.harness.postgres_install import as_server, hand_over, install, server_folder
+from tests.harness.postgres_install import as_server, install, server_folder, template
 
 EXIT_SECONDS = 20
 CRASH = re.compile(r"terminated by signal|all server processes terminated|PANIC|TRAP|WARNING")
@@ -60,9 +60,7 @@ class PostgresParty(Party):
     def open(self) -> None:
         fresh = not self.data.exists()
         if fresh:
-            shutil.copytree(install().template, self.data)
-            for path in [self.data, *self.data.rglob("*")]:
-                hand_over(path)
+            subprocess.run(["cp", "-a", template(self.encoding), self.data], check=True)
         config = {"listen_addresses": "", "unix_socket_directories": self.root, **self.config}
         command = [str(install().programs / "postgres"), "-D", str(self.data)]
         with self.log.open("wb") as log:
@@ -74,10 +72,7 @@ class PostgresParty(Party):
                 env={**os.environ, **self.env},
                 **as_server(),
             )
-        with self._first_connection() as connection:
-            if fresh:
-                options = f"TEMPLATE template0 ENCODING '{self.encoding}'"
-                connection.execute(f"CREATE DATABASE org {options}".encode())
+        self._wait_for_start()
         if fresh and self.extension:
             self.sql("CREATE EXTENSION pg_psi")
 
@@ -168,10 +163,10 @@ class PostgresParty(Party):
         connection.adapters.register_loader("jsonb", TextLoader)
         return connection
 
-    def _first_connection(self) -> psycopg.Connection[TupleRow]:
+    def _wait_for_start(self) -> None:
         while self._server and self._server.poll() is None:
             with suppress(psycopg.OperationalError):
-                return self._connect("postgres")
+                return self._connect("org").close()
             time.sleep(0.01)
         raise RuntimeError(f"the cluster did not start:\n{self.log.read_text()}")
 
