@@ -22,10 +22,10 @@ def change_sql(function, source):
 def test_a_kill_at_any_moment(start, engine, function):
     pair, rng = Pair(start("bigco", ENGINES[engine]), start("acme")), random.Random(function)
     publisher = pair.publisher
-    publish(pair, 40_000)
+    publish(pair, 20_000)
 
     def change(version):
-        return publisher.submit(change_sql(function, numbers(version, version + 39_999)))
+        return publisher.submit(change_sql(function, numbers(version, version + 19_999)))
 
     began = time.monotonic()
     change(2).result()

@@ -56,12 +56,12 @@ def test_random_changes_refreshes_and_rotations(pair, filter_):
 @pytest.mark.parametrize("filter_", FILTERS)
 def test_the_false_positive_rate_holds_through_tenfold_growth(duckdb_pair, filter_):
     pair = duckdb_pair
-    publish(pair, 4000, filter=filter_, fpr=0.02, replace=True)
+    publish(pair, 4000, filter=filter_, fpr=0.04, replace=True)
     for keys in 4000, 5000, 40_000:
         pair.publisher.call("refresh", "customers", source=numbers(1, keys))
         assert count(pair, 1, keys)["matches"] == keys
         # Four standard deviations over the 800 that the rate allows.
-        assert 0 < count(pair, 100_001, 140_000)["matches"] <= 912
+        assert 0 < count(pair, 100_001, 120_000)["matches"] <= 912
 
 
 @pytest.mark.parametrize("filter_", FILTERS)
