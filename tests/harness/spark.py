@@ -30,6 +30,8 @@ def cluster(folder: Path) -> Iterator[SparkSession]:
         "spark.driver.extraJavaOptions": f"-Djava.io.tmpdir={folder}",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        # Else the status of a stage misses a task that starts just after another ends.
+        "spark.ui.liveUpdate.period": "0",
         "spark.sql.shuffle.partitions": "4",
         "spark.eventLog.enabled": "true",
         "spark.eventLog.compress": "false",
