@@ -50,17 +50,9 @@ def test_random_tables_with_repeats_and_nulls(pair, seed):
     assert assert_equals_plain_join(pair, table(), table())
 
 
-@in_turn("reveal", ["matches", "count"])
-def test_a_small_publisher_and_a_query_over_the_grpc_message_limit(pair, reveal):
+def test_a_small_publisher_and_a_query_over_the_grpc_message_limit(pair):
     customers, leads = emails(0, 397, "n * 1000"), emails(0, 166_667)
-    expected = plain_join(customers, leads)
-    assert len(expected) == 167
-    pair.querier.sql(f"CREATE TABLE leads AS {leads}")
-    pair.publish(customers, reveal=reveal)
-    if reveal == "count":
-        assert pair.count() == len(expected)
-    else:
-        assert pair.join() == expected
+    assert len(assert_equals_plain_join(pair, customers, leads)) == 167
 
 
 def test_a_large_publisher_and_a_small_query(pair):
