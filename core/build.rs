@@ -1,4 +1,4 @@
-//! Turns libphonenumber's metadata into the static table of `src/key/phone/plan.rs`.
+//! Turns libphonenumber's metadata into the static tables of `src/key/phone/plan.rs` and `src/key/region.rs`.
 //!
 //! The `phonenumber` crate parses every country's patterns on first use, which each PostgreSQL backend
 //! would pay for, and then matches under one lock. A table costs nothing until a country is met.
@@ -11,11 +11,18 @@ use phonenumber::metadata::{DATABASE, Descriptor, Metadata};
 
 fn main() {
     // The crate lists a calling code's main country first, and lookups rely on that order.
-    let plans: Vec<_> = (1..1000u16).filter_map(|code| DATABASE.by_code(&code)).flatten().map(plan).collect();
-    let table = format!("static PLANS: [Plan; {}] = [\n{}\n];\n", plans.len(), plans.join(",\n"));
-    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
-    fs::write(Path::new(&out).join("plans.rs"), table).expect("OUT_DIR is writable");
+    let countries: Vec<_> = (1..1000u16).filter_map(|code| DATABASE.by_code(&code)).flatten().collect();
+    let plans: Vec<_> = countries.iter().map(|country| plan(country)).collect();
+    write("plans.rs", format!("static PLANS: [Plan; {}] = [\n{}\n];\n", plans.len(), plans.join(",\n")));
+    // Worldwide services such as +800 are filed under "001".
+    let regions: Vec<_> = countries.iter().map(|country| country.id()).filter(|id| id.len() == 2).collect();
+    write("regions.rs", format!("static WITH_PLAN: [&str; {}] = {regions:?};\n", regions.len()));
     println!("cargo::rerun-if-changed=build.rs");
+}
+
+fn write(name: &str, code: String) {
+    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
+    fs::write(Path::new(&out).join(name), code).expect("OUT_DIR is writable");
 }
 
 fn plan(country: &Metadata) -> String {

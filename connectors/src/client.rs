@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use arrow_flight::flight_service_client::FlightServiceClient;
 use arrow_flight::{Criteria, FlightData, FlightDescriptor};
-use bytes::Bytes;
 use hyper_util::rt::TokioIo;
-use psi_core::{Error, Result, ensure, error, ipc};
+use psi_core::channel::Channel;
+use psi_core::key::Side;
+use psi_core::wire::{self, Inquiry, Offer, Query, Ticket, ipc};
+use psi_core::{Error, Result, ensure, error};
 use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
@@ -14,29 +16,27 @@ use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 use tonic::Streaming;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::{self, Endpoint};
 
-use crate::link::{
-    Duplex, FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, Waiter, next_payload, stream_of,
-};
+use crate::duplex::{Duplex, FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, stream_of};
 use crate::socket::Socket;
 use crate::status::from_status;
-use crate::wire::{self, Inquiry};
-use crate::{Identity, Keypair, Link, Offer, Patience, Query, Ticket, Url, WINDOW, tls};
+use crate::timeout::Waiter;
+use crate::{Connection, Identity, Keypair, Timeout, Url, WINDOW, tls};
 
 /// Of all offers together: some ten thousand.
 const MAX_OFFERS_BYTES: usize = 4 << 20;
 
 pub struct Client {
-    flight: FlightServiceClient<Channel>,
+    flight: FlightServiceClient<transport::Channel>,
     waiter: Waiter,
     _runtime: Background,
 }
 
 impl Client {
-    pub fn connect(url: &Url, keypair: &Keypair, pinned: &[Identity], patience: Patience) -> Result<Self> {
+    pub fn connect(url: &Url, keypair: &Keypair, pinned: &[Identity], timeout: Timeout) -> Result<Self> {
         let runtime = crate::server::runtime()?;
-        let waiter = Waiter { runtime: runtime.handle().clone(), patience };
+        let waiter = Waiter { runtime: runtime.handle().clone(), timeout };
         let runtime = Background(Some(runtime));
         let connector = TlsConnector::from(tls::client_config(keypair, pinned)?);
         let channel = waiter.wait(open(url, connector))?;
@@ -44,17 +44,22 @@ impl Client {
         Ok(Self { flight, waiter, _runtime: runtime })
     }
 
-    /// Every dataset granted to us, or just `dataset`, whose absence is then an error.
-    pub fn offers(&mut self, query_id: &str, operation: &str, dataset: Option<&str>) -> Result<Vec<Offer>> {
-        let inquiry = Inquiry {
-            query_id: query_id.to_owned(),
-            operation: operation.to_owned(),
-            dataset: dataset.map(str::to_owned),
-        };
-        let call = self.flight.list_flights(Criteria { expression: wire::encode(&inquiry)? });
+    fn channel(
+        &self,
+        outgoing: mpsc::Sender<FlightData>,
+        incoming: Streaming<FlightData>,
+    ) -> Box<dyn Channel> {
+        Box::new(Duplex::new(Side::Querier, self.waiter.clone(), outgoing, Some(incoming), |frame| frame))
+    }
+}
+
+impl Connection for Client {
+    fn offers(&mut self, inquiry: &Inquiry) -> Result<Vec<Offer>> {
+        let call = self.flight.list_flights(Criteria { expression: wire::encode(inquiry)? });
         self.waiter.wait(async {
             let mut infos = call.await.map_err(|status| from_status(&status))?.into_inner();
-            let (mut offers, mut bytes) = (Vec::new(), 0);
+            let mut offers = Vec::new();
+            let mut bytes = 0;
             while let Some(info) = infos.message().await.map_err(|status| from_status(&status))? {
                 bytes += info.app_metadata.len();
                 ensure!(
@@ -63,7 +68,7 @@ impl Client {
                     "the partner's offers are too many or too large"
                 );
                 offers.push(wire::decode("an offer", &info.app_metadata)?);
-                if dataset.is_some() {
+                if inquiry.dataset.is_some() {
                     break;
                 }
             }
@@ -71,57 +76,33 @@ impl Client {
         })
     }
 
-    pub fn download(&mut self, ticket: &Ticket) -> Result<Download> {
+    fn download(&mut self, ticket: &Ticket) -> Result<Box<dyn Channel>> {
         let call = self.flight.do_get(arrow_flight::Ticket::new(wire::encode(ticket)?));
         let frames = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
-        Ok(Download { frames: frames.into_inner(), waiter: self.waiter.clone() })
+        // Nothing is sent in a download.
+        let (outgoing, _) = mpsc::channel(1);
+        Ok(self.channel(outgoing, frames.into_inner()))
     }
 
-    /// Opens a query. The publisher's first message says that it is accepted and charged.
-    pub fn query(&mut self, query: &Query) -> Result<impl Link + use<>> {
+    fn query(&mut self, query: &Query) -> Result<Box<dyn Channel>> {
         let (outgoing, queued) = mpsc::channel(WINDOW + 1);
         let opening = FlightData::from(ipc::frame_schema())
             .with_descriptor(FlightDescriptor::new_cmd(wire::encode(query)?));
         outgoing.try_send(opening).map_err(|_| error!(Internal, "a new channel is full"))?;
         let call = self.flight.do_exchange(stream_of(queued));
         let answers = self.waiter.wait(async { call.await.map_err(|status| from_status(&status)) })?;
-        let incoming = Some(answers.into_inner());
-        Ok(Duplex {
-            waiter: self.waiter.clone(),
-            outgoing,
-            wrap: std::convert::identity,
-            incoming,
-            is_querier: true,
-        })
-    }
-}
-
-/// The blobs of a ticket, in its order.
-pub struct Download {
-    frames: Streaming<FlightData>,
-    waiter: Waiter,
-}
-
-impl Download {
-    pub fn next_blob(&mut self, max_bytes: u64) -> Result<Bytes> {
-        let mut blob = Vec::new();
-        loop {
-            let chunk = self.waiter.wait(next_payload(&mut self.frames))?;
-            if chunk.is_empty() {
-                return Ok(blob.into());
-            }
-            let fits = (blob.len() + chunk.len()) as u64 <= max_bytes;
-            ensure!(fits, Malformed, "a blob was altered: it is longer than the {max_bytes} bytes expected");
-            blob.extend_from_slice(&chunk);
-        }
+        Ok(self.channel(outgoing, answers.into_inner()))
     }
 }
 
 /// The first connection is made here rather than in tonic, to tell its failures apart.
-async fn open(url: &Url, connector: TlsConnector) -> Result<Channel> {
-    let (mut first, target) = (Some(dial(url, &connector).await?), url.clone());
+async fn open(url: &Url, connector: TlsConnector) -> Result<transport::Channel> {
+    let mut first = Some(dial(url, &connector).await?);
+    let target = url.clone();
     let connect = tower::service_fn(move |_| {
-        let (first, url, connector) = (first.take(), target.clone(), connector.clone());
+        let first = first.take();
+        let url = target.clone();
+        let connector = connector.clone();
         async move {
             let stream = match first {
                 Some(stream) => Ok(stream),

@@ -17,16 +17,17 @@ use tokio_rustls::server::TlsStream;
 use tonic::body::Body;
 use tower::ServiceExt;
 
+use crate::call_slots::CallSlots;
+use crate::connection_slots::{Activity, ConnectionSlots};
+use crate::duplex::FRAME_BYTES;
 use crate::flight::Call;
 use crate::limits::{
     HANDSHAKE_TIMEOUT, IDLE_TIMEOUTS, MAX_CALLS, MAX_CONNECTIONS, MAX_HANDSHAKES, MAX_LOOKUPS, PARTNER,
     Quota, STRANGERS,
 };
-use crate::link::{FRAME_BYTES, Waiter};
-use crate::places::Places;
-use crate::seats::{Activity, Seats};
 use crate::socket::Socket;
 use crate::status::to_status;
+use crate::timeout::Waiter;
 use crate::{Identity, Service, tls};
 
 /// What every connection shares.
@@ -36,10 +37,10 @@ pub struct Shared {
     /// A permit for each call's thread. A server that stops takes them all.
     pub threads: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
-    places: Places,
-    handshakes: Seats<IpAddr>,
-    strangers: Seats<IpAddr>,
-    partners: Seats<Identity>,
+    call_slots: CallSlots,
+    handshakes: ConnectionSlots<IpAddr>,
+    strangers: ConnectionSlots<IpAddr>,
+    partners: ConnectionSlots<Identity>,
 }
 
 impl Shared {
@@ -49,25 +50,26 @@ impl Shared {
             waiter,
             threads: Semaphore::new(MAX_CALLS).into(),
             lookups: Semaphore::new(MAX_LOOKUPS).into(),
-            places: Places::default(),
-            handshakes: Seats::new(MAX_HANDSHAKES, MAX_HANDSHAKES),
-            strangers: Seats::new(STRANGERS.connections, STRANGERS.connections),
-            partners: Seats::new(MAX_CONNECTIONS, PARTNER.connections),
+            call_slots: CallSlots::default(),
+            handshakes: ConnectionSlots::new(MAX_HANDSHAKES, MAX_HANDSHAKES),
+            strangers: ConnectionSlots::new(STRANGERS.connections, STRANGERS.connections),
+            partners: ConnectionSlots::new(MAX_CONNECTIONS, PARTNER.connections),
         }
     }
 
     /// Returns when the connection has ended, for whatever reason.
     pub async fn converse(self: Arc<Self>, socket: TcpStream, address: IpAddr) -> Option<()> {
-        let (source, handshake) = (source_of(address), self.shake_hands(socket));
+        let source = source_of(address);
+        let handshake = self.handshake(socket);
         let (stream, peer, known) =
             self.handshakes.take(source)?.keep_for(HANDSHAKE_TIMEOUT, handshake).await??;
-        let (seat, quota) = if known {
+        let (slot, quota) = if known {
             (self.partners.take(peer)?, &PARTNER)
         } else {
             (self.strangers.take(source)?, &STRANGERS)
         };
-        let timeout = self.waiter.patience.timeout;
-        let caller = Caller { peer, known, quota, activity: seat.activity.clone(), shared: self };
+        let timeout = self.waiter.timeout.silence;
+        let caller = Caller { peer, known, quota, activity: slot.activity.clone(), shared: self };
         let answer = service_fn(move |request| {
             let answer = caller.clone().answer(request);
             async { Ok::<_, Infallible>(answer.await.unwrap_or_else(|error| to_status(&error).into_http())) }
@@ -82,11 +84,11 @@ impl Shared {
             .initial_connection_window_size(quota.window_bytes)
             .serve_connection(TokioIo::new(stream), answer);
         let connection = tokio::time::timeout(quota.lifetime, connection);
-        seat.keep_for(timeout.saturating_mul(IDLE_TIMEOUTS), connection).await.map(drop)
+        slot.keep_for(timeout.saturating_mul(IDLE_TIMEOUTS), connection).await.map(drop)
     }
 
     /// Also says whether the peer is a partner. One that does not even begin TLS costs the database nothing.
-    async fn shake_hands(&self, socket: TcpStream) -> Option<(TlsStream<Socket>, Identity, bool)> {
+    async fn handshake(&self, socket: TcpStream) -> Option<(TlsStream<Socket>, Identity, bool)> {
         let hello = LazyConfigAcceptor::new(Default::default(), Socket::new(socket).ok()?).await.ok()?;
         let config = self.look_up(|service| tls::server_config(&service.keypair()?)).await?.ok()?;
         let stream = hello.into_stream(config).await.ok()?;
@@ -99,7 +101,8 @@ impl Shared {
         &self,
         ask: impl FnOnce(&dyn Service) -> T + Send + 'static,
     ) -> Option<T> {
-        let (turn, service) = (self.lookups.clone().acquire_owned().await.ok()?, self.service.clone());
+        let turn = self.lookups.clone().acquire_owned().await.ok()?;
+        let service = self.service.clone();
         let answer = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             ask(&*service)
@@ -119,12 +122,12 @@ struct Caller {
 }
 
 impl Caller {
-    /// A call needs its place before any of its message is read, so those without one hold no memory.
+    /// A call needs its slot before any of its message is read, so those without one hold no memory.
     async fn answer(self, request: Request<Incoming>) -> Result<Response<Body>> {
         let Self { peer, known, quota, activity, shared } = self;
-        let (place, timeout) =
-            (shared.places.take(known.then_some(peer), quota.calls)?, shared.waiter.patience.timeout);
-        let call = Call { peer, shared, place: place.into(), working: activity.begin().into() };
+        let slot = shared.call_slots.take(known.then_some(peer), quota.calls)?;
+        let timeout = shared.waiter.timeout.silence;
+        let call = Call { peer, shared, slot: slot.into(), working: activity.begin().into() };
         let flight = FlightServiceServer::new(call).max_decoding_message_size(quota.message_bytes);
         let Ok(response) = tokio::time::timeout(timeout, flight.oneshot(request)).await.map_err(|_| {
             error!(Timeout, "timed out: the call had not begun after {} s", timeout.as_secs_f64())

@@ -9,19 +9,21 @@ use arrow_flight::{
 };
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
-use psi_core::secret::random_id;
-use psi_core::{Cancel, Result, error, ipc};
+use psi_core::channel::Channel;
+use psi_core::crypto::secret::random_id;
+use psi_core::key::Side;
+use psi_core::wire::{self, Inquiry, Query, Ticket, ipc};
+use psi_core::{Cancel, Result, error};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::call_slots::CallSlot;
 use crate::connection::Shared;
-use crate::link::{Duplex, stream_of};
-use crate::places::Place;
-use crate::seats::Working;
+use crate::connection_slots::Working;
+use crate::duplex::{Duplex, stream_of};
 use crate::status::to_status;
-use crate::wire::{self, Inquiry};
-use crate::{Identity, Link, Query, Service, Ticket};
+use crate::{Identity, Service};
 
 type Reply<T> = std::result::Result<Response<T>, Status>;
 type Replies<T> = BoxStream<'static, std::result::Result<T, Status>>;
@@ -31,7 +33,7 @@ pub struct Call {
     pub peer: Identity,
     pub shared: Arc<Shared>,
     /// Held for as long as the call holds memory: by its thread, and by replies that are not yet sent.
-    pub place: Arc<Place>,
+    pub slot: Arc<CallSlot>,
     /// Held by its thread alone, so that a peer which never reads the last replies counts as idle.
     pub working: Arc<Working>,
 }
@@ -47,14 +49,14 @@ impl FlightService for Call {
     type ListActionsStream = Replies<ActionType>;
 
     async fn list_flights(&self, request: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
-        let (peer, expression) = (self.peer, request.into_inner().expression);
+        let peer = self.peer;
+        let expression = request.into_inner().expression;
         let call = self.spawn(move |service| {
             let inquiry = match expression.is_empty() {
                 true => Inquiry { query_id: random_id(), operation: "offers".to_owned(), dataset: None },
                 false => wire::decode("the criteria", &expression)?,
             };
-            let offers =
-                service.offers(peer, &inquiry.query_id, &inquiry.operation, inquiry.dataset.as_deref())?;
+            let offers = service.offers(peer, &inquiry)?;
             let infos = offers.iter().map(|offer| {
                 let path = FlightDescriptor::new_path(vec![offer.dataset.clone()]);
                 Ok(FlightInfo::new().with_descriptor(path).with_app_metadata(wire::encode(offer)?))
@@ -68,15 +70,16 @@ impl FlightService for Call {
         let peer = self.peer;
         let ticket: Ticket =
             wire::decode("the ticket", &request.into_inner().ticket).map_err(|e| to_status(&e))?;
-        self.answer(None, move |service, link| service.download(peer, &ticket, link))
+        self.answer(None, move |service, channel| service.download(peer, &ticket, channel))
     }
 
     async fn do_exchange(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoExchangeStream> {
-        let (peer, mut frames) = (self.peer, request.into_inner());
+        let peer = self.peer;
+        let mut frames = request.into_inner();
         let command =
             frames.message().await?.and_then(|frame| frame.flight_descriptor).unwrap_or_default().cmd;
         let query: Query = wire::decode("the query's descriptor", &command).map_err(|e| to_status(&e))?;
-        self.answer(Some(frames), move |service, link| service.query(peer, &query, link))
+        self.answer(Some(frames), move |service, channel| service.query(peer, &query, channel))
     }
 
     async fn handshake(&self, _: Request<Streaming<HandshakeRequest>>) -> Reply<Self::HandshakeStream> {
@@ -113,12 +116,11 @@ impl Call {
     fn answer(
         &self,
         incoming: Option<Streaming<FlightData>>,
-        work: impl FnOnce(&dyn Service, &mut dyn Link) -> Result<()> + Send + 'static,
+        work: impl FnOnce(&dyn Service, &dyn Channel) -> Result<()> + Send + 'static,
     ) -> Reply<Replies<FlightData>> {
         let (outgoing, queued) = mpsc::channel(2);
-        let mut link =
-            Duplex { waiter: self.shared.waiter.clone(), outgoing, wrap: Ok, incoming, is_querier: false };
-        let call = self.spawn(move |service| work(service, &mut link))?;
+        let channel = Duplex::new(Side::Publisher, self.shared.waiter.clone(), outgoing, incoming, Ok);
+        let call = self.spawn(move |service| work(service, &channel))?;
         let failure = stream::once(outcome(call)).filter_map(|outcome| async { outcome.err().map(Err) });
         let schema = stream::iter([Ok(ipc::frame_schema().into())]);
         Ok(self.reply(schema.chain(stream_of(queued)).chain(failure)))
@@ -128,11 +130,11 @@ impl Call {
         &self,
         replies: impl Stream<Item = std::result::Result<T, Status>> + Send + 'static,
     ) -> Response<Replies<T>> {
-        let place = self.place.clone();
+        let slot = self.slot.clone();
         Response::new(
             replies
                 .inspect(move |_| {
-                    let _held = &place;
+                    let _held = &slot;
                 })
                 .boxed(),
         )
@@ -144,8 +146,8 @@ impl Call {
     ) -> std::result::Result<JoinHandle<Result<T>>, Status> {
         let thread = self.shared.threads.clone().try_acquire_owned();
         let thread = thread.map_err(|_| to_status(&Cancel::error()))?;
-        let (service, held) =
-            (self.shared.service.clone(), (thread, self.place.clone(), self.working.clone()));
+        let service = self.shared.service.clone();
+        let held = (thread, self.slot.clone(), self.working.clone());
         Ok(tokio::task::spawn_blocking(move || {
             let _held = held;
             work(&*service)

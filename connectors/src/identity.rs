@@ -3,24 +3,26 @@
 use std::fmt;
 
 use bytes::Bytes;
-use p256::ecdsa::signature::Signer;
-use p256::pkcs8::DecodePrivateKey;
+use openssl::bn::{BigNum, BigNumContext};
+use openssl::ec::{EcGroup, EcKey, EcPoint};
+use openssl::ecdsa::EcdsaSig;
+use openssl::error::ErrorStack;
+use openssl::md::Md;
+use openssl::nid::Nid;
+use openssl::pkey::{PKey, Private};
+use openssl::pkey_ctx::{NonceType, PkeyCtx};
 use psi_core::error::printable;
 use psi_core::{Digest, Error, Result, ensure, error};
-use rcgen::PublicKeyData;
-use ring::rand::SystemRandom;
-use ring::signature::{
-    ECDSA_P256_SHA256_FIXED, ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, UnparsedPublicKey,
-};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 /// What signing appends to a blob: the signer's SubjectPublicKeyInfo, then r and s.
-pub const SIGNATURE_BYTES: usize = SPKI_BYTES + 64;
+pub const SIGNATURE_BYTES: usize = SPKI_BYTES + 2 * SCALAR_BYTES;
 
 const SPKI_BYTES: usize = 91;
 const POINT_BYTES: usize = 65;
+const SCALAR_BYTES: usize = 32;
 
 /// Keeps a blob's signature from passing for a TLS handshake's, which the same key makes.
 const SIGNED_BLOB: &[u8] = b"psi/1/signed-blob";
@@ -53,27 +55,25 @@ impl fmt::Display for Identity {
 }
 
 pub struct Keypair {
+    key: PKey<Private>,
     pkcs8: Zeroizing<Vec<u8>>,
     spki: Vec<u8>,
-    certificate: CertificateDer<'static>,
 }
 
 impl Keypair {
     pub fn generate() -> Result<Self> {
-        let key =
-            Zeroizing::new(rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?);
-        Self::from_pkcs8(Zeroizing::new(key.serialize_der()))
+        let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).map_err(unusable)?;
+        let key = EcKey::generate(&curve).and_then(PKey::from_ec_key).map_err(unusable)?;
+        Self::from_pkcs8(Zeroizing::new(key.private_key_to_pkcs8().map_err(unusable)?))
     }
 
-    /// Only the key is pinned, so its certificate is not stored. It comes out the same each time.
     pub fn from_pkcs8(pkcs8: Zeroizing<Vec<u8>>) -> Result<Self> {
-        let der = PrivatePkcs8KeyDer::from(&pkcs8[..]);
-        let key = rcgen::KeyPair::from_pkcs8_der_and_sign_algo(&der, &rcgen::PKCS_ECDSA_P256_SHA256);
-        let key = Zeroizing::new(key.map_err(unusable)?);
-        let parameters = rcgen::CertificateParams::new(["psi".to_owned()]).map_err(unusable)?;
-        let signer = p256::ecdsa::SigningKey::from_pkcs8_der(&pkcs8).map_err(unusable)?;
-        let certificate = parameters.self_signed(&Repeatable { key: &key, signer }).map_err(unusable)?.into();
-        Ok(Self { spki: key.subject_public_key_info(), certificate, pkcs8 })
+        let key = PKey::private_key_from_pkcs8(&pkcs8).map_err(unusable)?;
+        let spki = key.public_key_to_der().map_err(unusable)?;
+        if spki.len() != SPKI_BYTES {
+            return Err(unusable("it is not a key of P-256"));
+        }
+        Ok(Self { key, pkcs8, spki })
     }
 
     pub fn identity(&self) -> Identity {
@@ -87,39 +87,56 @@ impl Keypair {
 
     /// The blob with a signature after it. Arrow readers stop before they reach that.
     pub fn sign(&self, blob: &[u8]) -> Result<Vec<u8>> {
-        let random = SystemRandom::new();
-        let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &self.pkcs8, &random)
-            .map_err(unusable)?;
-        let signature = key.sign(&random, &signed_message(blob)).map_err(unusable)?;
-        Ok([blob, &self.spki, signature.as_ref()].concat())
+        let der = self.sign_message(&signed_message(blob)).map_err(unusable)?;
+        let signature = EcdsaSig::from_der(&der).map_err(unusable)?;
+        let r = signature.r().to_vec_padded(SCALAR_BYTES as i32).map_err(unusable)?;
+        let s = signature.s().to_vec_padded(SCALAR_BYTES as i32).map_err(unusable)?;
+        Ok([blob, &self.spki, &r, &s].concat())
     }
 
-    pub(crate) fn for_tls(&self) -> (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>) {
-        (vec![self.certificate.clone()], PrivatePkcs8KeyDer::from(self.pkcs8.to_vec()).into())
+    pub(crate) fn for_tls(&self) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
+        Ok((vec![self.certificate()?], PrivatePkcs8KeyDer::from(self.pkcs8.to_vec()).into()))
+    }
+
+    /// It comes out the same each time, since most gRPC clients can pin a certificate's bytes but not a key.
+    fn certificate(&self) -> Result<CertificateDer<'static>> {
+        let mut parameters = rcgen::CertificateParams::new(["psi".to_owned()]).map_err(unusable)?;
+        // RFC 5280 allows a positive number of 20 bytes.
+        let mut serial_number = Digest::of(self.point()).0[..20].to_vec();
+        serial_number[0] &= 0x7f;
+        parameters.serial_number = Some(serial_number.into());
+        Ok(parameters.self_signed(self).map_err(unusable)?.into())
+    }
+
+    /// An ECDSA signature in DER. Its nonce is that of RFC 6979, so a message always gets the same one.
+    fn sign_message(&self, message: &[u8]) -> std::result::Result<Vec<u8>, ErrorStack> {
+        let mut signer = PkeyCtx::new(&self.key)?;
+        signer.sign_init()?;
+        signer.set_signature_md(Md::sha256())?;
+        signer.set_nonce_type(NonceType::DETERMINISTIC_K)?;
+        let mut signature = Vec::new();
+        signer.sign_to_vec(&Digest::of(message).0, &mut signature)?;
+        Ok(signature)
+    }
+
+    fn point(&self) -> &[u8] {
+        &self.spki[SPKI_BYTES - POINT_BYTES..]
     }
 }
 
-/// Signs by RFC 6979, without chance. Most gRPC clients can pin a certificate's bytes, but not a key.
-struct Repeatable<'a> {
-    key: &'a rcgen::KeyPair,
-    signer: p256::ecdsa::SigningKey,
-}
-
-impl PublicKeyData for Repeatable<'_> {
+impl rcgen::PublicKeyData for Keypair {
     fn der_bytes(&self) -> &[u8] {
-        self.key.der_bytes()
+        self.point()
     }
 
     fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
-        self.key.algorithm()
+        &rcgen::PKCS_ECDSA_P256_SHA256
     }
 }
 
-impl rcgen::SigningKey for Repeatable<'_> {
+impl rcgen::SigningKey for Keypair {
     fn sign(&self, message: &[u8]) -> std::result::Result<Vec<u8>, rcgen::Error> {
-        let signature: p256::ecdsa::DerSignature =
-            self.signer.try_sign(message).map_err(|_| rcgen::Error::RemoteKeyError)?;
-        Ok(signature.as_bytes().to_vec())
+        self.sign_message(message).map_err(|_| rcgen::Error::RemoteKeyError)
     }
 }
 
@@ -129,8 +146,9 @@ pub fn verify(mut signed: Bytes, signers: &[Identity]) -> Result<Bytes> {
         || error!(Malformed, "its signature does not match: it was altered or truncated; get it again");
     let trailer = signed.split_off(signed.len().checked_sub(SIGNATURE_BYTES).ok_or_else(altered)?);
     let (spki, signature) = trailer.split_at(SPKI_BYTES);
-    let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, &spki[SPKI_BYTES - POINT_BYTES..]);
-    key.verify(&signed_message(&signed), signature).map_err(|_| altered())?;
+    if !is_signature(spki, signature, &signed_message(&signed)).unwrap_or(false) {
+        return Err(altered());
+    }
     let signer = Identity::of_key(spki);
     ensure!(
         signers.contains(&signer),
@@ -138,6 +156,17 @@ pub fn verify(mut signed: Bytes, signers: &[Identity]) -> Result<Bytes> {
         "it is signed by {signer}, which is not this partner's identity; check whom it came from"
     );
     Ok(signed)
+}
+
+/// Of `spki` only the point is read, so that a stranger's bytes meet no parser of keys.
+fn is_signature(spki: &[u8], signature: &[u8], message: &[u8]) -> std::result::Result<bool, ErrorStack> {
+    let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?;
+    let mut scratch = BigNumContext::new()?;
+    let point = EcPoint::from_bytes(&curve, &spki[SPKI_BYTES - POINT_BYTES..], &mut scratch)?;
+    let key = EcKey::from_public_key(&curve, &point)?;
+    let (r, s) = signature.split_at(SCALAR_BYTES);
+    let signature = EcdsaSig::from_private_components(BigNum::from_slice(r)?, BigNum::from_slice(s)?)?;
+    signature.verify(&Digest::of(message).0, &key)
 }
 
 fn signed_message(blob: &[u8]) -> Vec<u8> {
@@ -157,12 +186,13 @@ mod tests {
     #[test]
     fn a_key_always_has_the_same_certificate() {
         let first = Keypair::generate().unwrap();
-        assert_eq!(Keypair::from_pkcs8(first.pkcs8.clone()).unwrap().certificate, first.certificate);
+        assert_eq!(Keypair::from_pkcs8(first.pkcs8.clone()).unwrap().certificate(), first.certificate());
     }
 
     #[test]
     fn only_an_untouched_blob_from_the_right_signer_verifies() {
-        let (ours, theirs) = (Keypair::generate().unwrap(), Keypair::generate().unwrap());
+        let ours = Keypair::generate().unwrap();
+        let theirs = Keypair::generate().unwrap();
         let signed = ours.sign(b"blob").unwrap();
         assert_eq!(verify(signed.clone().into(), &[theirs.identity(), ours.identity()]).unwrap(), "blob");
         assert_eq!(

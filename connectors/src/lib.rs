@@ -6,26 +6,28 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod call_slots;
 mod client;
 mod connection;
+mod connection_slots;
 mod descriptors;
+mod duplex;
 mod flight;
 mod identity;
 mod limits;
-mod link;
-mod places;
-mod seats;
 mod server;
+mod service;
 mod socket;
 mod status;
+mod timeout;
 mod tls;
-#[doc(hidden)]
-pub mod wire;
 
 pub use address::Url;
-pub use client::{Client, Download};
+pub use client::Client;
 pub use descriptors::NotForChildren;
+pub use duplex::WINDOW;
 pub use identity::{Identity, Keypair, SIGNATURE_BYTES, verify};
-pub use link::{Link, Patience, WINDOW};
-pub use server::{Server, Service};
-pub use wire::{Offer, Query, Ticket};
+pub use server::Server;
+pub use service::{Connection, Service};
+pub use status::as_partner_hears;
+pub use timeout::Timeout;

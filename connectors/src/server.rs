@@ -1,4 +1,4 @@
-//! The publisher's end: a listener, and what it asks of the database.
+//! The publisher's end: a listener.
 
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -9,30 +9,8 @@ use tokio::runtime::Runtime;
 
 use crate::connection::Shared;
 use crate::limits::MAX_CALLS;
-use crate::link::Waiter;
-use crate::{Identity, Keypair, Link, NotForChildren, Offer, Patience, Query, Ticket, Url};
-
-/// What the server asks of the database. Each call has its own thread and may block.
-/// `peer` has proved that it holds that identity's key, and nothing else: it may be a stranger.
-pub trait Service: Send + Sync + 'static {
-    /// Asked for each connection, so that a new identity needs no restart.
-    fn keypair(&self) -> Result<Keypair>;
-
-    /// Whether a connection gets a partner's share of the server. Each call must still be checked.
-    fn knows(&self, peer: Identity) -> bool;
-
-    fn offers(
-        &self,
-        peer: Identity,
-        query_id: &str,
-        operation: &str,
-        dataset: Option<&str>,
-    ) -> Result<Vec<Offer>>;
-
-    fn download(&self, peer: Identity, ticket: &Ticket, link: &mut dyn Link) -> Result<()>;
-
-    fn query(&self, peer: Identity, query: &Query, link: &mut dyn Link) -> Result<()>;
-}
+use crate::timeout::Waiter;
+use crate::{NotForChildren, Service, Timeout, Url};
 
 /// Serves until it is dropped.
 pub struct Server {
@@ -42,8 +20,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// `patience.cancel` is raised when the server stops.
-    pub fn start(address: &Url, service: Arc<dyn Service>, patience: Patience) -> Result<Self> {
+    /// `timeout.cancel` is raised when the server stops.
+    pub fn start(address: &Url, service: Arc<dyn Service>, timeout: Timeout) -> Result<Self> {
         let runtime = runtime()?;
         let cannot_listen = |cause: std::io::Error| {
             let Url { host, port } = address;
@@ -56,7 +34,7 @@ impl Server {
             let _inside = runtime.enter();
             tokio::net::TcpListener::from_std(listener).map_err(cannot_listen)?
         };
-        let waiter = Waiter { runtime: runtime.handle().clone(), patience };
+        let waiter = Waiter { runtime: runtime.handle().clone(), timeout };
         let shared = Arc::new(Shared::new(service, waiter));
         runtime.spawn(accept(listener, shared.clone()));
         Ok(Self { url, shared, runtime })
@@ -70,7 +48,7 @@ impl Server {
 impl Drop for Server {
     /// Calls under way see the flag and end first, because they wait on the runtime's timers.
     fn drop(&mut self) {
-        self.shared.waiter.patience.cancel.cancel();
+        self.shared.waiter.timeout.cancel.cancel();
         if let Ok(all) = self.runtime.block_on(self.shared.threads.acquire_many(MAX_CALLS as u32)) {
             all.forget();
         }
@@ -91,7 +69,7 @@ async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {
             // Out of descriptors, most likely; some will be closed soon.
             Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
         }
-        // The connection that has lost its seat to this one closes before the next is accepted.
+        // The connection that has lost its slot to this one closes before the next is accepted.
         tokio::task::yield_now().await;
     }
 }

@@ -8,6 +8,11 @@ use tonic::metadata::MetadataValue;
 /// The trailer that carries our own error code, as a JSON string.
 const CODE: &str = "psi-code";
 
+/// What becomes of an error on its way to the partner.
+pub fn as_partner_hears(error: &Error) -> Error {
+    from_status(&to_status(error))
+}
+
 /// What a partner is told. Trouble on this side is described in our own audit only.
 pub fn to_status(error: &Error) -> Status {
     let (code, message) = match error.code() {

@@ -13,6 +13,7 @@ use rustls::{
     CertificateError, ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, OtherError,
     ServerConfig, SignatureScheme,
 };
+use rustls_openssl::kx_group;
 
 use crate::identity::{Identity, Keypair, unusable};
 
@@ -20,7 +21,7 @@ type Verdict<T> = std::result::Result<T, rustls::Error>;
 
 /// Stops the handshake, before our own certificate is sent, unless the server is one of `pinned`.
 pub fn client_config(keypair: &Keypair, pinned: &[Identity]) -> Result<Arc<ClientConfig>> {
-    let (chain, key) = keypair.for_tls();
+    let (chain, key) = keypair.for_tls()?;
     let mut config = ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])
         .map_err(unusable)?
@@ -36,7 +37,7 @@ pub fn client_config(keypair: &Keypair, pinned: &[Identity]) -> Result<Arc<Clien
 /// Lets in any client that holds its certificate's key. Each call then looks its identity up, which
 /// makes a dropped partner a stranger at once, and lets a stranger be told what is wrong.
 pub fn server_config(keypair: &Keypair) -> Result<Arc<ServerConfig>> {
-    let (chain, key) = keypair.for_tls();
+    let (chain, key) = keypair.for_tls()?;
     let mut config = ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&TLS13])
         .map_err(unusable)?
@@ -154,10 +155,43 @@ fn identity_of(certificate: &CertificateDer<'_>) -> Verdict<Identity> {
     Ok(Identity::of_key(&ParsedCertificate::try_from(certificate)?.subject_public_key_info()))
 }
 
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but neither is the masking post-quantum"
-)]
+/// The hybrid exchange comes first. A peer that lacks it, such as an older gRPC client, gets a classical one.
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let exchanges = vec![kx_group::X25519MLKEM768, kx_group::X25519, kx_group::SECP256R1];
+    Arc::new(rustls_openssl::custom_provider(rustls_openssl::ALL_CIPHER_SUITES.to_vec(), exchanges))
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::{ClientConnection, Connection, NamedGroup, ServerConnection};
+
+    use super::*;
+
+    fn pass(from: &mut Connection, to: &mut Connection) {
+        let mut records = Vec::new();
+        while from.wants_write() {
+            from.write_tls(&mut records).unwrap();
+        }
+        let mut unread = &records[..];
+        while !unread.is_empty() {
+            to.read_tls(&mut unread).unwrap();
+            to.process_new_packets().unwrap();
+        }
+    }
+
+    #[test]
+    fn two_databases_agree_on_a_hybrid_post_quantum_exchange() {
+        let querier = Keypair::generate().unwrap();
+        let publisher = Keypair::generate().unwrap();
+        let config = client_config(&querier, &[publisher.identity()]).unwrap();
+        let mut client = ClientConnection::new(config, "psi".try_into().unwrap()).unwrap().into();
+        let mut server = ServerConnection::new(server_config(&publisher).unwrap()).unwrap().into();
+        pass(&mut client, &mut server);
+        pass(&mut server, &mut client);
+        pass(&mut client, &mut server);
+
+        assert!(!server.is_handshaking());
+        assert_eq!(peer_identity(&server), Some(querier.identity()));
+        assert_eq!(server.negotiated_key_exchange_group().unwrap().name(), NamedGroup::X25519MLKEM768);
+    }
 }

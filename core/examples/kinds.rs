@@ -3,8 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use psi_core::key::{Kind, Reading, Region};
-use psi_core::value::Type;
+use psi_core::key::{Kind, Reading, Region, Type};
 
 /// A kind, a region, and a value in which each `#` stands for a digit.
 const CASES: [(&str, Option<&str>, &str); 21] = [
@@ -37,7 +36,8 @@ const ROUNDS: usize = 20;
 fn main() -> psi_core::Result<()> {
     println!("{:<15} {:<6} {:>12} {:>10}  value", "kind", "region", "first use µs", "µs a value");
     for (name, code, shape) in CASES {
-        let (kind, region) = (Kind::named(name)?, code.map(Region::parse).transpose()?);
+        let kind = Kind::named(name)?;
+        let region = code.map(Region::parse).transpose()?;
         let values: Vec<_> = (0..VALUES).map(|number| filled(shape, number)).collect();
         let mut scratch = String::new();
         let mut microseconds = |values: &[String]| {

@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
-use psi_core::protocol::{Options, PROTOCOLS, Tag, Way};
-use psi_core::secret::Secret;
+use psi_core::crypto::secret::Secret;
+use psi_core::protocol::{Options, Tag};
+use psi_core::registry::{PROTOCOLS, Way};
 use psi_core::{Digest, Result};
 
 fn main() -> Result<()> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread");
     let mut times = serde_json::Map::new();
-    for protocol in &PROTOCOLS {
+    for protocol in PROTOCOLS {
         let Way::Tagged(tagged) = protocol.way else { continue };
         let publisher = tagged.publisher(&Secret::random()?, &Options::PLAIN)?;
         let items: Vec<_> = (0..tagged.chunk_keys).map(|n| Digest::of(&n.to_le_bytes()).0).collect();

@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::{Error, Result, error};
 
+/// Long work calls such a function several times a second, and stops at its error.
+pub type Tick<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
 #[derive(Clone, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 

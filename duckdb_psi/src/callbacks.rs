@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use psi_engine::pair::Operation;
+use psi_engine::pair::PairFunction;
 use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure, error};
 
 use crate::api::{Chunk, Connection, Output, Scalar, Snapshot, Source, Ty};
@@ -15,9 +15,9 @@ type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
 
 pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
     let scalars: [(&str, &[Ty], Ty, Callback); 9] = [
-        ("psi_pair_encrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(Operation::Encrypt, s, i, o)),
-        ("psi_pair_reencrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(Operation::Reencrypt, s, i, o)),
-        ("psi_pair_decrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(Operation::Decrypt, s, i, o)),
+        ("psi_pair_encrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Encrypt, s, i, o)),
+        ("psi_pair_reencrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Reencrypt, s, i, o)),
+        ("psi_pair_decrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Decrypt, s, i, o)),
         ("psi_normalize", &[Ty::Text; 4], Ty::Text, |_, _, i, o| normalize(i, o)),
         ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
         ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
@@ -37,7 +37,8 @@ pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()>
         let [Some(function), plan, arguments @ ..] = texts else {
             return Err(error!(BadArgument, "no function is named"));
         };
-        let (call, db) = (Call::new(function, arguments.to_vec())?, settings::database(snapshot)?);
+        let call = Call::new(function, arguments.to_vec())?;
+        let db = settings::database(snapshot)?;
         let inputs = call.plan(&db)?;
         // A prepared statement can outlive the state that it was written for.
         let current = *plan == Some(plan_id(&inputs));
@@ -100,7 +101,8 @@ fn feed(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -
 
 /// `psi_fed(job, rows)`: ends the input, and gives the job again.
 fn end_input(instance: &Instance, _: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
-    let (jobs, counts) = (input.integers(0)?, input.integers(1)?);
+    let jobs = input.integers(0)?;
+    let counts = input.integers(1)?;
     output.integers(|row| {
         instance.with_job(jobs.get(row), |running| {
             let whole = counts.get(row) == Some(std::mem::take(&mut running.fed));

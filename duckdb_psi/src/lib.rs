@@ -49,7 +49,7 @@ fn attach_catalog(connection: &Connection) -> Result<()> {
     let folder = tempfile::tempdir()
         .map_err(|cause| error!(Storage, "cannot load without a temporary folder: {cause}"))?;
     let file = sql::literal(&folder.path().join("psi.duckdb").to_string_lossy());
-    let declarations: String = catalog::FUNCTIONS.iter().map(sql::declaration).collect();
+    let declarations: String = catalog::functions().map(sql::declaration).collect();
     connection.text(&format!("ATTACH {file} AS psi (READ_WRITE, BLOCK_SIZE 16384)"))?;
     connection.text(&format!("BEGIN; {}{declarations} COMMIT", sql::scalars()))?;
     connection.text(&format!("DETACH psi; ATTACH {file} AS psi (READ_ONLY)")).map(drop)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use psi_engine::pair::{Cipher, Encoding, Operation};
+use psi_engine::pair::{Cipher, Encoding, PairFunction};
 use psi_engine::{Result, Type};
 
 use crate::api::{Chunk, Output, Snapshot};
@@ -11,19 +11,21 @@ use crate::values::{type_named, unescape};
 
 /// `psi_normalize(value, type, kind, region)`.
 pub fn normalize(input: &Chunk, output: &mut Output) -> Result<()> {
-    let (values, types, kinds, regions) =
-        (input.texts(0)?, input.texts(1)?, input.texts(2)?, input.texts(3)?);
+    let values = input.texts(0)?;
+    let types = input.texts(1)?;
+    let kinds = input.texts(2)?;
+    let regions = input.texts(3)?;
     output.texts(|row| {
         let (Some(value), Some(kind)) = (values.get(row), kinds.get(row)) else { return Ok(None) };
-        let (ty, region) =
-            (type_named(types.get(row).unwrap_or_default()), regions.get(row).map(String::from_utf8_lossy));
+        let ty = type_named(types.get(row).unwrap_or_default());
+        let region = regions.get(row).map(String::from_utf8_lossy);
         let value = if ty == Type::Bytes { &unescape(value) } else { value };
         psi_engine::normalize(ty, value, &String::from_utf8_lossy(kind), region.as_deref())
     })
 }
 
 /// `psi_pair_encrypt(id, name, encoding)` and its like. A chunk's rows go through the kernel together, key by key.
-pub fn pair(operation: Operation, snapshot: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
+pub fn pair(operation: PairFunction, snapshot: &Snapshot, input: &Chunk, output: &mut Output) -> Result<()> {
     let ids = input.texts(0)?;
     let names = input.texts(1)?;
     let encodings = input.texts(2)?;

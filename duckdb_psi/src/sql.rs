@@ -6,7 +6,7 @@
 //! volatile: DuckDB would prune an unused one, and repeat one under a correlated `EXISTS`.
 
 use psi_engine::catalog::{Columns, Function, Returns, SqlType};
-use psi_engine::pair::Operation;
+use psi_engine::pair::PairFunction;
 use psi_engine::source::quoted;
 use psi_engine::{Call, Input};
 
@@ -22,11 +22,12 @@ pub fn scalars() -> String {
              psi_{name}(CAST(id AS VARCHAR), name, encoding);"
         )
     };
-    normalize.to_owned() + &Operation::ALL.map(Operation::name).map(pair).concat()
+    normalize.to_owned() + &PairFunction::ALL.map(PairFunction::name).map(pair).concat()
 }
 
 pub fn declaration(function: &Function) -> String {
-    let (name, parameters) = (quoted(function.name), function.parameters.iter());
+    let name = quoted(function.name);
+    let parameters = function.parameters.iter();
     if let (Returns::View(_), Ok(call)) = (function.returns, Call::new(function.name, Vec::new())) {
         return format!("CREATE VIEW psi.main.{name} AS {};\n", statement(&call, &[]));
     }
@@ -96,7 +97,8 @@ fn feeding(n: usize, input: &Input) -> String {
 
 fn rows(n: usize, columns: Columns) -> String {
     let cells = list(columns.iter().zip(1..).map(|((name, ty), position)| {
-        let (cell, name) = (format!("cells[{position}]"), quoted(name));
+        let cell = format!("cells[{position}]");
+        let name = quoted(name);
         let ty = match ty {
             SqlType::Blob => return format!("{cell} AS {name}"),
             SqlType::Decimals | SqlType::Doubles => {

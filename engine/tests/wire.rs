@@ -3,15 +3,17 @@
 mod support;
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::sync::{Arc, Mutex};
 
-use psi_connectors::{Client, Identity, Keypair};
-use psi_core::envelope::{Direction, Envelope};
-use psi_core::manifest::Manifest;
+use psi_connectors::{Client, Connection, Identity, Keypair};
+use psi_core::dataset::Manifest;
+use psi_core::wire::{Direction, Envelope, Inquiry};
+use psi_engine::in_process::Table;
 use psi_engine::{Cause, Digest, Result, Server, Url};
 use sha2::{Digest as _, Sha512};
-use support::{Interrupted, Kind, Party, Relay, Tamper, patience};
+use support::{Interrupted, Kind, Party, Relay, Tamper, timeout};
 
 struct Scene {
     querier: Party,
@@ -27,8 +29,11 @@ fn emails(numbers: std::ops::Range<u32>) -> Vec<String> {
 impl Scene {
     /// `reveal` may also be "verifiable".
     fn new(reveal: &str) -> Self {
-        let (publisher, querier, keypair) = (Party::new(), Party::new(), Keypair::generate().unwrap());
-        let (anywhere, middle) = (Url::parse("127.0.0.1:0").unwrap(), keypair.identity().to_string());
+        let publisher = Party::new();
+        let querier = Party::new();
+        let keypair = Keypair::generate().unwrap();
+        let anywhere = Url::parse("127.0.0.1:0").unwrap();
+        let middle = keypair.identity().to_string();
         let options = [
             ("name", "d"),
             ("source", "t"),
@@ -44,8 +49,9 @@ impl Scene {
         let upstream = (real.url().clone(), Identity::parse(&publisher.identity()).unwrap());
         let relay =
             Arc::new(Relay { keypair, upstream, tamper: Mutex::new(|_, _| ()), seen: Mutex::default() });
-        let front = Server::start(&anywhere, relay.clone(), patience()).unwrap();
-        let (both, url) = (format!("{middle}, {}", publisher.identity()), front.url().to_string());
+        let front = Server::start(&anywhere, relay.clone(), timeout()).unwrap();
+        let both = format!("{middle}, {}", publisher.identity());
+        let url = front.url().to_string();
         querier.call("add_partner", &[("name", "p"), ("identity", &both), ("url", &url)], &[]).unwrap();
         Self { querier, relay, _servers: [front, real], publisher }
     }
@@ -90,7 +96,9 @@ fn no_key_or_plain_hash_is_sent_and_no_element_twice() {
         let windows: HashSet<_> = all.windows(8).collect();
         for email in emails(0..400) {
             let sha256 = Digest::of(email.as_bytes());
-            let (hex, sha512, twice) = (sha256.to_string(), Sha512::digest(&email), Digest::of(&sha256.0));
+            let hex = sha256.to_string();
+            let sha512 = Sha512::digest(&email);
+            let twice = Digest::of(&sha256.0);
             for telltale in [email.as_bytes(), &sha256.0, hex.as_bytes(), &sha512, &twice.0] {
                 assert!(!windows.contains(&telltale[..8]), "{email} shows under {reveal}");
             }
@@ -152,7 +160,8 @@ fn an_aggregate_sends_no_value_and_no_withheld_figure() {
     );
 
     // Epsilon; a zero for the withheld cell; and a one, the count and one ciphertext for the other.
-    let (answer, released) = (scene.seen(Kind::Answer), [&[1][..], &90u64.to_be_bytes()].concat());
+    let answer = scene.seen(Kind::Answer);
+    let released = [&[1][..], &90u64.to_be_bytes()].concat();
     assert_eq!(answer.len(), 8 + 1 + (1 + 8 + 64));
     assert!((answer[8] == 0 && answer[9..18] == released) || (answer[8..17] == released && answer[81] == 0));
 
@@ -235,9 +244,12 @@ fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
     scene.count(|_, _| ()).unwrap();
     let manifest =
         psi_connectors::verify(scene.seen(Kind::Manifest).into(), &[scene.relay.upstream.1]).unwrap();
-    let (epoch, points) = (Manifest::decode(manifest).unwrap().description.epoch, scene.seen(Kind::Request));
+    let epoch = Manifest::decode(manifest).unwrap().description.epoch;
+    let points = scene.seen(Kind::Request);
     let respond = |parts, second: usize| {
-        let (query_id, dataset, epoch) = ("00".into(), "d".into(), epoch.clone());
+        let query_id = "00".into();
+        let dataset = "d".into();
+        let epoch = epoch.clone();
         let envelope = Envelope {
             direction: Direction::Request,
             query_id,
@@ -250,8 +262,9 @@ fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
         let blob = |index, point: usize| {
             scene.relay.keypair.sign(&envelope.wrap(index, &points[32 * point..][..32]).unwrap()).unwrap()
         };
-        let rows = [blob(0, 0), blob(1, second)].map(|blob| format!("part,{}", hex::encode(blob)));
-        scene.publisher.call("respond", &[("partner", "q"), ("source", "t")], &rows)
+        let rows = [blob(0, 0), blob(1, second)].map(|blob| vec![Some(b"part".to_vec()), Some(blob)]);
+        let request = Table { rows: rows.into(), ..Table::parse(["part,blob"]) };
+        scene.publisher.call_on("respond", &[("partner", "q"), ("source", "t")], request)
     };
     (0..2).for_each(|parts| assert!(respond(parts, 1).unwrap_err().message().contains("not among those")));
     [1, 1, 2].into_iter().for_each(|second| drop(respond(2, second).unwrap()));
@@ -260,19 +273,22 @@ fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
 
 #[test]
 fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
-    let (publisher, keypair) = (Party::new(), Keypair::generate().unwrap());
+    let publisher = Party::new();
+    let keypair = Keypair::generate().unwrap();
     publisher
         .call("add_partner", &[("name", "q"), ("identity", &keypair.identity().to_string())], &[])
         .unwrap();
     // No other test has this address, so none takes the port in between.
     let mut server = psi_engine::serve(publisher.db(), &Url::parse("127.0.0.2:0").unwrap()).unwrap();
-    let (url, pinned) = (server.url().clone(), Identity::parse(&publisher.identity()).unwrap());
-    let mut client = Client::connect(&url, &keypair, &[pinned], patience()).unwrap();
+    let url = server.url().clone();
+    let pinned = Identity::parse(&publisher.identity()).unwrap();
+    let mut client = Client::connect(&url, &keypair, &[pinned], timeout()).unwrap();
+    let inquiry = Inquiry { query_id: "q".into(), operation: "offers".into(), dataset: None };
     for (party, is_pinned) in [(&publisher, true), (&Party::new(), false)] {
         drop(server);
         server = psi_engine::serve(party.db(), &url).unwrap();
         // The first call may come before the client has seen its connection close.
-        let offers = client.offers("q", "offers", None).or_else(|_| client.offers("q", "offers", None));
+        let offers = client.offers(&inquiry).or_else(|_| client.offers(&inquiry));
         match offers {
             Ok(offers) => assert!(is_pinned && offers.is_empty()),
             Err(error) => assert!(!is_pinned && error.message().contains("wrong identity"), "{error}"),
@@ -282,25 +298,30 @@ fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
 
 #[test]
 fn a_refresh_at_any_moment_of_a_download_fails_no_query() {
-    let (publisher, querier) = (Arc::new(Party::new()), Party::new());
+    let publisher = Arc::new(Party::new());
+    let querier = Party::new();
     let options = [("name", "d"), ("source", "t"), ("key", "k"), ("kind", "email")];
     publisher.call("publish", &options, &emails(0..3000)).unwrap();
     publisher.call("add_partner", &[("name", "q"), ("identity", &querier.identity())], &[]).unwrap();
     publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "100000")], &[]).unwrap();
-    let (party, end) = (publisher.clone(), AtomicU32::new(3001));
+    let party = publisher.clone();
+    let end = AtomicU32::new(3001);
     let refresh = Arc::new(move || {
         party.call("refresh", &[("name", "d")], &emails(0..end.fetch_add(1, SeqCst))).unwrap();
     });
 
-    let (reads_left, mut db) = (Arc::new(AtomicI32::new(-1)), publisher.db());
-    let (left, interruption) = (reads_left.clone(), refresh.clone());
+    let reads_left = Arc::new(AtomicI32::new(-1));
+    let mut db = publisher.db();
+    let left = reads_left.clone();
+    let interruption = refresh.clone();
     db.store = Arc::new(Interrupted(db.store, move || {
         if left.fetch_sub(1, SeqCst) == 0 {
             interruption();
         }
     }));
     let server = psi_engine::serve(db, &Url::parse("127.0.0.1:0").unwrap()).unwrap();
-    let (identity, url) = (publisher.identity(), server.url().to_string());
+    let identity = publisher.identity();
+    let url = server.url().to_string();
     querier.call("add_partner", &[("name", "p"), ("identity", &identity), ("url", &url)], &[]).unwrap();
     let count = || querier.call("count", &[("remote", "p.d"), ("source", "t"), ("key", "k")], &emails(0..9));
 

@@ -1,21 +1,20 @@
 //! What a caller writes: key specifications, names, numbers, intervals, times, sizes, urls and keys.
 
 use psi_connectors::{Identity, Url};
-use psi_core::aggregate::{Amount, NANOS};
-use psi_core::key::Region;
-use psi_core::pair::PairKey;
-use psi_core::scheme::Scheme;
+use psi_core::interop::pair::PairKey;
+use psi_core::key::{KeySpec, Region};
+use psi_core::protocol::aggregate::{Amount, NANOS};
+use psi_engine::in_process::{Param, call};
 use psi_engine::{columns, parse_size};
 
 use crate::accepted;
 use crate::input::{Input, seed};
-use crate::party::call;
 
 /// Whether it accepts the text, and some that it does.
 type Parser = (fn(&str) -> bool, &'static [&'static str]);
 
 const PARSERS: [Parser; 14] = [
-    (scheme, &["email | name, postal", "EXACT"]),
+    (spec, &["email | name, postal", "EXACT"]),
     (names, &[r#"e mail | "a,|""b" , size 5"#, "a"]),
     (|text| accepted(columns::list("share", text)).is_some(), &[r#"a, "b""#]),
     (amount, &["-.50", " +12345678901234567890.123456789000 "]),
@@ -30,15 +29,21 @@ const PARSERS: [Parser; 14] = [
         |text| accepted(PairKey::new(Some(text), Some(text))).is_some(),
         &["AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="],
     ),
-    (|text| accepted(call("purge", &[("remote", text)]).remote()).is_some(), &["bigco.customers"]),
-    (|text| accepted(call("grant", &[("max_keys", text)]).count("max_keys")).is_some(), &["12", "1e6"]),
-    (|text| accepted(call("publish", &[("fpr", text)]).number("fpr", 0.0..=0.5)).is_some(), &["1e-9"]),
+    (|text| accepted(call("purge", &[("remote", text)]).unwrap().remote()).is_some(), &["bigco.customers"]),
     (
-        |text| accepted(call("grant", &[("period", text)]).seconds("period")).is_some(),
+        |text| accepted(call("grant", &[("max_keys", text)]).unwrap().count(Param::MaxKeys)).is_some(),
+        &["12", "1e6"],
+    ),
+    (
+        |text| accepted(call("publish", &[("fpr", text)]).unwrap().number(Param::Fpr, 0.0..=0.5)).is_some(),
+        &["1e-9"],
+    ),
+    (
+        |text| accepted(call("grant", &[("period", text)]).unwrap().seconds(Param::Period)).is_some(),
         &["1 year 2 months 3 days 04:05:06.7", "P1Y2M3W4DT5H6M7.8S", "9 hours, 1.5 minutes"],
     ),
     (
-        |text| accepted(call("grant", &[("expires", text)]).moment("expires")).is_some(),
+        |text| accepted(call("grant", &[("expires", text)]).unwrap().moment(Param::Expires)).is_some(),
         &["2030-01-31 12:00:00.5+01:30", "-009999-01-31T12:00", "9999-12-30", "2030-01-31T12:00Z[UTC]"],
     ),
 ];
@@ -49,10 +54,10 @@ pub fn run(data: &[u8]) -> bool {
     str::from_utf8(input.0).is_ok_and(parse)
 }
 
-fn scheme(text: &str) -> bool {
-    let Some(scheme) = accepted(Scheme::parse(text)) else { return false };
-    let shown = scheme.to_string();
-    assert_eq!(Scheme::of_dataset(&shown, &scheme.rules()).unwrap().to_string(), shown);
+fn spec(text: &str) -> bool {
+    let Some(spec) = accepted(KeySpec::parse(text)) else { return false };
+    let shown = spec.to_string();
+    assert_eq!(KeySpec::of_dataset(&shown, &spec.rules()).unwrap().to_string(), shown);
     true
 }
 

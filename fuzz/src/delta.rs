@@ -1,10 +1,11 @@
 //! Deltas of the three filters and of lists of entries, on a base that is hostile too.
 
+use psi_core::Digest;
+use psi_core::dataset::share::Records;
+use psi_core::dataset::{Description, Form, Manifest, Part, delta};
 use psi_core::filter::{self, Filter, Layout};
-use psi_core::manifest::{Description, Manifest, Parameters, Part};
-use psi_core::protocol::Protocol;
-use psi_core::share::Records;
-use psi_core::{Digest, delta, ipc};
+use psi_core::registry::Protocol;
+use psi_core::wire::ipc;
 
 use crate::accepted;
 use crate::filter::{NAMES, fingerprints, probe, read_layout, write_layout};
@@ -17,7 +18,8 @@ pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
     let mode = input.byte() % 5;
     let Some((filter, layout)) = read_layout(&mut input) else { return false };
-    let (old, rest) = (input.field(), input.0);
+    let old = input.field();
+    let rest = input.0;
     match mode {
         0 => accepted(filter.patch(&layout, old, rest)).is_some_and(|new| probe(filter, &layout, &new)),
         // No digest fits here, but every step is taken before that is looked at.
@@ -40,8 +42,9 @@ fn entry(fingerprint: u128) -> Vec<u8> {
 /// Part 0 is the filter's, and part 1 a list.
 fn description(filter: &dyn Filter, layout: Layout) -> Description {
     let mut description = crate::manifest::description(Protocol::DEFAULT);
-    let (filter, layout) = (filter.name().into(), Layout { part_bits: 0, ..layout });
-    description.parameters = Parameters { filter, layout, records: Some(RECORDS), ..description.parameters };
+    description.parameters.form =
+        Form::Filter { filter: filter::named(filter.name()).unwrap(), records: Some(RECORDS) };
+    description.parameters.layout = Layout { part_bits: 0, ..layout };
     description
 }
 
@@ -56,9 +59,10 @@ fn apply(description: &Description, index: usize, old: &[u8], steps: &[u8], cont
 /// A key is a byte here.
 fn round_trip(filter: &dyn Filter, layout: Layout, old: &[u8], new: &[u8]) -> bool {
     let description = description(filter, layout);
-    let (layout, [old, new]) =
-        (description.parameters.layout, [old, new].map(|keys| keys.iter().copied().take(64)));
-    let (old, members) = (filter.encode(&layout, &fingerprints(old), None).unwrap(), fingerprints(new));
+    let layout = description.parameters.layout;
+    let [old, new] = [old, new].map(|keys| keys.iter().copied().take(64));
+    let old = filter.encode(&layout, &fingerprints(old), None).unwrap();
+    let members = fingerprints(new);
     let new = filter.encode(&layout, &members, Some(&old)).unwrap();
     assert!(!filter.lookup(&layout, &new, &members).unwrap().contains(&false));
     steps_lead_there(&description, 0, old, new)

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use psi_core::Result;
-use psi_core::protocol::{Line, Pipe};
+use psi_core::channel::{Channel, Pipe};
 
 use crate::input::Input;
 
@@ -24,7 +24,9 @@ impl<'a> Edits<'a> {
     pub fn read(mut input: Input<'a>, messages: u8) -> Self {
         let edits = std::iter::from_fn(|| {
             let [message, action, count] = (!input.0.is_empty()).then(|| input.array())?;
-            let (at, length, bytes) = (input.short(), input.short(), input.take(count.into()));
+            let at = input.short();
+            let length = input.short();
+            let bytes = input.take(count.into());
             Some(Edit { message: message % messages, action: action % ACTIONS, at, length, bytes })
         });
         Self(edits.take(MAX_EDITS).collect())
@@ -75,11 +77,11 @@ impl<'a> Tap<'a> {
     }
 }
 
-impl Line for Tap<'_> {
+impl Channel for Tap<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
         let edited = self.edits.apply(self.next.fetch_add(1, std::sync::atomic::Ordering::Relaxed), message);
         // An empty message is never delivered, and a pipe has no timeout.
-        self.pipe.send(if edited.is_empty() { &[0] } else { &edited })
+        (&self.pipe as &dyn Channel).send_pieces(if edited.is_empty() { &[0] } else { &edited })
     }
 
     fn receive(&self) -> Result<Bytes> {

@@ -3,14 +3,13 @@
 
 use bytes::Bytes;
 use psi_connectors::{Keypair, SIGNATURE_BYTES};
-use psi_core::envelope::Envelope;
-use psi_core::ipc;
-use psi_core::manifest::{Manifest, Part};
+use psi_core::dataset::{Manifest, Part};
+use psi_core::wire::{Envelope, ipc};
+use psi_engine::in_process::{Party, Table};
 
 use crate::accepted;
 use crate::edits::Edits;
 use crate::input::{Input, seed};
-use crate::party::Party;
 
 /// Each of the three steps has its JSON, and then two payloads at most.
 const EXPORT: u8 = 0;
@@ -18,7 +17,7 @@ const REQUEST: u8 = 3;
 const RESPONSE: u8 = 6;
 const MESSAGES: u8 = 9;
 
-type Arguments = &'static [(&'static str, &'static str)];
+type Arguments = psi_engine::in_process::Arguments<'static>;
 
 /// Parts and their blobs, by turns.
 type Cells = Vec<Vec<u8>>;
@@ -78,30 +77,33 @@ thread_local! {
 
 pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
-    let (number, edits) = (usize::from(input.byte()) % CASES.len(), Edits::read(input, MESSAGES));
+    let number = usize::from(input.byte()) % CASES.len();
+    let edits = Edits::read(input, MESSAGES);
     WORLD.with(|world| {
         let remote = format!("other.{}", CASES[number].dataset);
         let answered = world.query(&CASES[number], &remote, &world.exports[number], &edits);
-        accepted(world.querier.call("purge", &[("remote", &remote)], &[]));
+        accepted(call(&world.querier, "purge", &[("remote", &remote)], &[]));
         answered.is_some()
     })
 }
 
 impl World {
     fn new() -> Self {
-        let (publisher, querier, go_between) = (Party::new(), Party::new(), Keypair::generate().unwrap());
+        let publisher = party();
+        let querier = party();
+        let go_between = Keypair::generate().unwrap();
         for party in [&publisher, &querier] {
             let identity = go_between.identity().to_string();
-            party.call("add_partner", &[("name", "other"), ("identity", &identity)], &[]).unwrap();
+            call(party, "add_partner", &[("name", "other"), ("identity", &identity)], &[]).unwrap();
         }
         let exports = CASES.iter().map(|&Case { dataset, publish, grant, .. }| {
             let source = [("name", dataset), ("source", "t"), ("key", "key"), ("kind", "exact")];
-            publisher.call("publish", &[&source, publish].concat(), &table(&[])).unwrap();
+            call(&publisher, "publish", &[&source, publish].concat(), &[]).unwrap();
             // What one input spends is soon free again.
             let budget = [("max_keys", "1e18"), ("max_queries", "1e18"), ("period", "1 second")];
             let terms = [&[("dataset", dataset), ("partner", "other")], &budget[..], grant].concat();
-            publisher.call("grant", &terms, &[]).unwrap();
-            publisher.call("export", &[("dataset", dataset)], &[]).unwrap()
+            call(&publisher, "grant", &terms, &[]).unwrap();
+            call(&publisher, "export", &[("dataset", dataset)], &[]).unwrap()
         });
         Self { exports: exports.collect(), publisher, querier, go_between }
     }
@@ -109,19 +111,20 @@ impl World {
     fn query(&self, case: &Case, remote: &str, export: &Cells, edits: &Edits) -> Option<Cells> {
         let from_other = [("partner", "other"), ("source", "blobs")];
         let asking = [&[("remote", remote), ("source", "t"), ("key", "key")], case.query].concat();
-        accepted(self.querier.call("import", &from_other, &table(&self.edit_export(export, edits)?)))?;
-        let request = accepted(self.querier.call("request", &asking, &table(&[])))?;
-        let request = self.edit_parcel(&request, edits, REQUEST)?;
-        let response = accepted(self.publisher.call("respond", &from_other, &table(&request)))?;
-        let response = self.edit_parcel(&response, edits, RESPONSE)?;
+        accepted(call(&self.querier, "import", &from_other, &self.edit_export(export, edits)?))?;
+        let request = accepted(call(&self.querier, "request", &asking, &[]))?;
+        let request = self.edit_bundle(&request, edits, REQUEST)?;
+        let response = accepted(call(&self.publisher, "respond", &from_other, &request))?;
+        let response = self.edit_bundle(&response, edits, RESPONSE)?;
         let asking = [&asking[..], &[("response", "blobs")]].concat();
-        accepted(self.querier.call(case.function, &asking, &table(&response)))
+        accepted(call(&self.querier, case.function, &asking, &response))
     }
 
     fn edit_export(&self, export: &Cells, edits: &Edits) -> Option<Cells> {
         let (manifests, parts): (Vec<_>, Vec<_>) =
             export.chunks(2).partition(|row| row[0] == Manifest::NAME.as_bytes());
-        let (mut manifest, mut cells) = (Manifest::decode(unsigned(&manifests[0][1])).unwrap(), Vec::new());
+        let mut manifest = Manifest::decode(unsigned(&manifests[0][1])).unwrap();
+        let mut cells = Vec::new();
         let parameters = edits.apply(EXPORT, &serde_json::to_vec(&manifest.description.parameters).unwrap());
         manifest.description.parameters = serde_json::from_slice(&parameters).ok()?;
         for ((number, row), part) in (EXPORT + 1..).zip(parts).zip(&mut manifest.parts) {
@@ -134,9 +137,9 @@ impl World {
         Some(cells)
     }
 
-    fn edit_parcel(&self, parcel: &Cells, edits: &Edits, first: u8) -> Option<Cells> {
+    fn edit_bundle(&self, bundle: &Cells, edits: &Edits, first: u8) -> Option<Cells> {
         let mut cells = Vec::new();
-        for (number, row) in (first + 1..).zip(parcel.chunks(2)) {
+        for (number, row) in (first + 1..).zip(bundle.chunks(2)) {
             let (envelope, index, message) = Envelope::unwrap(unsigned(&row[1])).unwrap();
             let json = edits.apply(first, &serde_json::to_vec(&envelope).unwrap());
             let blob =
@@ -151,17 +154,26 @@ fn unsigned(blob: &[u8]) -> Bytes {
     Bytes::copy_from_slice(&blob[..blob.len() - SIGNATURE_BYTES])
 }
 
-/// Both sides have these keys.
-fn table(blobs: &[Vec<u8>]) -> [(&'static str, Vec<Vec<u8>>); 5] {
-    let texts = |values: &str| values.bytes().map(|byte| vec![byte]).collect();
-    let column = |at| blobs.iter().skip(at).step_by(2).cloned().collect();
-    [
-        ("key", texts("abc")),
-        ("tier", texts("xxy")),
-        ("amount", texts("159")),
-        ("part", column(0)),
-        ("blob", column(1)),
-    ]
+/// Both sides have the same keys.
+fn party() -> Party {
+    let mut party = Party::new(None).unwrap();
+    party.settings.threads = 1;
+    party.settings.memory_limit = 16 << 20;
+    party.put("t", Table::parse(["key,tier,amount", "a,x,1", "b,x,5", "c,y,9"]));
+    party
+}
+
+/// The cells of a call's result, with `blobs` as the table of that name.
+fn call(
+    party: &Party,
+    function: &str,
+    arguments: &[(&str, &str)],
+    blobs: &[Vec<u8>],
+) -> psi_core::Result<Cells> {
+    let rows = blobs.chunks(2).map(|row| row.iter().cloned().map(Some).collect()).collect();
+    party.put("blobs", Table { rows, ..Table::parse(["part,blob"]) });
+    let result = party.call(function, arguments)?;
+    Ok(result.rows.into_iter().flatten().map(Option::unwrap_or_default).collect())
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {

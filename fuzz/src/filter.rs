@@ -1,9 +1,9 @@
 //! The three filters under any layout, and the records of shared columns.
 
 use psi_core::Digest;
+use psi_core::crypto::secret::Key;
+use psi_core::dataset::share::{self, Records};
 use psi_core::filter::{self, Filter, Fingerprint, Layout, MAX_PART_BITS};
-use psi_core::secret::Key;
-use psi_core::share::{self, Records};
 
 use crate::accepted;
 use crate::input::{Input, field, seed};
@@ -21,7 +21,8 @@ pub fn run(data: &[u8]) -> bool {
 
 /// One that a manifest may state.
 pub fn read_layout(input: &mut Input) -> Option<(&'static dyn Filter, Layout)> {
-    let (filter, [part_bits, bits]) = (filter::named(input.pick::<&str>(&NAMES)).unwrap(), input.array());
+    let filter = filter::named(input.pick::<&str>(&NAMES)).unwrap();
+    let [part_bits, bits] = input.array();
     let layout = Layout { capacity: 0, part_bits, slots: u32::from_le_bytes(input.array()), bits };
     (part_bits <= MAX_PART_BITS && filter.accepts(&layout)).then_some((filter, layout))
 }
@@ -52,8 +53,10 @@ pub fn probe(filter: &dyn Filter, layout: &Layout, part: &[u8]) -> bool {
 
 /// The publisher has every record's key, so it chooses the text as well as the part around it.
 fn records(mut input: Input) -> bool {
-    let (records, key) = (Records { part_bits: 0, width: input.short() as u32 }, Key::new([1; 32]));
-    let (before, text) = (input.field(), input.field());
+    let records = Records { part_bits: 0, width: input.short() as u32 };
+    let key = Key::new([1; 32]);
+    let before = input.field();
+    let text = input.field();
     let entry = records.entry(1 << 127, &key, (&key, 0), text).unwrap_or_default();
     let record = records.open(&[before, &entry, input.0].concat(), 1 << 127, &key);
     record.inspect(|record| assert!(text.starts_with(record) && !record.contains(&0))).is_some()
@@ -61,8 +64,10 @@ fn records(mut input: Input) -> bool {
 
 /// The engine parts a record's rows by control characters, and the host takes each for JSON.
 fn rows(mut input: Input) -> bool {
-    let (repeats, names) = (1 + input.short() % 1024, String::from_utf8_lossy(input.field()));
-    let (names, record) = (names.split(',').map(str::to_owned).collect::<Vec<_>>(), input.0);
+    let repeats = 1 + input.short() % 1024;
+    let names = String::from_utf8_lossy(input.field());
+    let names = names.split(',').map(str::to_owned).collect::<Vec<_>>();
+    let record = input.0;
     let record = vec![record; repeats.min(share::MAX_RECORD_BYTES / (record.len() + 1))].join(&b'\n');
     let records = Records { part_bits: 0, width: record.len() as u32 };
     let Some(objects) = records.can_name(&names).then(|| share::objects(&names, &record)).flatten() else {

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
+use psi_core::key::Type;
+use psi_core::key::Type::*;
 use psi_core::key::{Kind, Reading, Region};
-use psi_core::value::Type::{self, *};
 
 use crate::accepted;
 use crate::input::{Input, seed};
@@ -51,8 +52,10 @@ static REGIONS: LazyLock<Vec<Option<Region>>> = LazyLock::new(|| {
 
 pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
-    let (kind, ty) = (Kind::named(input.pick(&KINDS).0).unwrap(), *input.pick(&TYPES));
-    let (region, value) = (*input.pick(&REGIONS), input.0);
+    let kind = Kind::named(input.pick(&KINDS).0).unwrap();
+    let ty = *input.pick(&TYPES);
+    let region = *input.pick(&REGIONS);
+    let value = input.0;
     shares_as_json(ty, value);
     let read = |ty, value: &[u8], region| accepted(kind.read(ty, Some(value), region, &mut "stale".into()));
     let Some(key @ Reading::Key(_)) = read(ty, value, region) else { return false };

@@ -11,7 +11,6 @@ mod input;
 mod kinds;
 mod manifest;
 mod one_off;
-mod party;
 mod tagged;
 mod wire;
 

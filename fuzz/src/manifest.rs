@@ -1,22 +1,24 @@
 //! Manifests, parts and envelopes, and the Arrow reader under them. A partner signs what it likes.
 
 use bytes::Bytes;
-use psi_core::aggregate::{Group, Plan, Points};
-use psi_core::envelope::{Direction, Envelope};
+use psi_core::Digest;
+use psi_core::dataset::share::Records;
+use psi_core::dataset::{Description, Form, Manifest, Parameters, Part, delta};
 use psi_core::filter::{self, Layout};
-use psi_core::manifest::{Description, Manifest, Parameters, Part};
-use psi_core::protocol::one_off::{Side, Sizes};
-use psi_core::protocol::{PROTOCOLS, Protocol, Reveal};
-use psi_core::scheme::Scheme;
-use psi_core::share::Records;
-use psi_core::{Digest, delta, ipc};
+use psi_core::key::{KeySpec, Side};
+use psi_core::policy::Reveal;
+use psi_core::protocol::aggregate::{Group, Plan, Points};
+use psi_core::protocol::one_off::Sizes;
+use psi_core::registry::{PROTOCOLS, Protocol};
+use psi_core::wire::{Direction, Envelope, ipc};
 
 use crate::accepted;
 use crate::input::{Input, seed};
 
 pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
-    let (mode, blob) = (input.byte() % 5, Bytes::copy_from_slice(input.0));
+    let mode = input.byte() % 5;
+    let blob = Bytes::copy_from_slice(input.0);
     match mode {
         0 => open(blob),
         1 => written(input).is_some_and(open),
@@ -29,11 +31,13 @@ pub fn run(data: &[u8]) -> bool {
 
 /// A manifest from its parameters as JSON, which can then change in length.
 fn written(mut input: Input) -> Option<Bytes> {
-    let (protocol, bytes) = (input.pick(&PROTOCOLS).name, u64::from_le_bytes(input.array()));
+    let protocol = input.pick(PROTOCOLS).name;
+    let bytes = u64::from_le_bytes(input.array());
     let description =
         Description { parameters: serde_json::from_slice(input.0).ok()?, ..description(protocol) };
-    let Parameters { layout, records, points, .. } = &description.parameters;
-    let bits = [Some(layout.part_bits), records.map(|r| r.part_bits), points.as_ref().map(|p| p.part_bits)];
+    let Parameters { layout, form, .. } = &description.parameters;
+    let bits =
+        [Some(layout.part_bits), form.records().map(|r| r.part_bits), form.points().map(|p| p.part_bits)];
     let names = match bits.iter().all(|bits| *bits <= Some(6)) {
         true => description.parameters.part_names().collect(),
         false => Vec::new(),
@@ -47,10 +51,9 @@ fn open(blob: Bytes) -> bool {
     let Some(manifest) = accepted(Manifest::decode(blob)) else { return false };
     let Description { protocol, kind, parameters, .. } = &manifest.description;
     accepted(
-        Scheme::of_dataset(kind, &parameters.rules)
-            .and_then(|scheme| scheme.with_fallback(parameters.fallback)),
+        KeySpec::of_dataset(kind, &parameters.rules).and_then(|spec| spec.with_fallback(parameters.fallback)),
     );
-    if let Some(list) = parameters.list() {
+    if let Some(list) = parameters.form.list() {
         assert_eq!(parameters.filter_parts() + list.part_of(u128::MAX) + 1, manifest.parts.len());
     }
     match Protocol::named(protocol).unwrap().one_off() {
@@ -63,7 +66,7 @@ fn open(blob: Bytes) -> bool {
         }
         None => {
             // Where the querier makes the filter, it plans it from these.
-            let kind = filter::named(&parameters.filter).unwrap();
+            let kind = parameters.filter().unwrap();
             let layout = accepted(filter::plan(kind, parameters.keys, parameters.fpr));
             assert!(layout.is_none_or(|layout| kind.accepts(&layout)), "{layout:?}");
         }
@@ -108,14 +111,12 @@ pub fn description(protocol: &str) -> Description {
         kind: "email".into(),
         parameters: Parameters {
             reveal: Reveal::Matches,
-            rules: Scheme::parse("email").unwrap().rules(),
+            rules: KeySpec::parse("email").unwrap().rules(),
             fallback: Default::default(),
-            filter: filter::DEFAULT.into(),
+            form: Form::Filter { filter: filter::named(filter::DEFAULT).unwrap(), records: None },
             fpr: 1e-9,
             layout: Layout { capacity: 12, part_bits: 1, slots: 8, bits: 30 },
             share: Vec::new(),
-            records: None,
-            points: None,
             public_key: None,
             setup: Vec::new(),
             keys: 9,
@@ -129,19 +130,25 @@ pub fn plan() -> Plan {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let (mut seeds, description) = (Vec::new(), description(Protocol::DEFAULT));
-    let (plain, groups) =
-        (&description.parameters, vec![Group(Some("a".into()), 5, false), Group(None, 4, true)]);
-    let points = Some(Points { part_bits: 1, groups });
-    let mut all: Vec<_> = (PROTOCOLS.iter().zip(["golomb", "cuckoo", "bloom"].into_iter().cycle()).zip(0..))
-        .map(|((protocol, filter), number)| {
-            let filter = protocol.one_off().map_or(filter, |_| filter::NONE).into();
-            (number, Parameters { filter, points: protocol.remask().and(points.clone()), ..plain.clone() })
-        })
-        .collect();
-    let (share, records) = (vec!["tier".into()], Some(Records { part_bits: 1, width: 16 }));
-    all.push((0, Parameters { share, records, setup: vec![1, 2], ..plain.clone() }));
-    all.push((0, Parameters { reveal: Reveal::Aggregate, points, ..plain.clone() }));
+    let mut seeds = Vec::new();
+    let description = description(Protocol::DEFAULT);
+    let plain = &description.parameters;
+    let groups = vec![Group(Some("a".into()), 5, false), Group(None, 4, true)];
+    let points = Points { part_bits: 1, groups };
+    let filters = ["golomb", "cuckoo", "bloom"].map(|name| filter::named(name).unwrap());
+    let mut all = Vec::new();
+    for ((protocol, filter), number) in PROTOCOLS.iter().zip(filters.into_iter().cycle()).zip(0..) {
+        let form = match (protocol.one_off(), protocol.remask()) {
+            (Some(_), _) => Form::Nothing,
+            (_, Some(_)) => Form::Points { filter, points: points.clone() },
+            _ => Form::Filter { filter, records: None },
+        };
+        all.push((number, Parameters { form, ..plain.clone() }));
+    }
+    let form = Form::Filter { filter: filters[0], records: Some(Records { part_bits: 1, width: 16 }) };
+    all.push((0, Parameters { share: vec!["tier".into()], form, setup: vec![1, 2], ..plain.clone() }));
+    let form = Form::Points { filter: filters[0], points };
+    all.push((0, Parameters { reveal: Reveal::Aggregate, form, ..plain.clone() }));
     for (protocol, parameters) in all {
         let text = seed(&[protocol, 99, 0, 0, 0, 0, 0, 0, 0], serde_json::to_vec(&parameters).unwrap());
         seeds.extend([seed(&[0], written(Input(&text)).unwrap()), seed(&[1], text)]);

@@ -1,8 +1,8 @@
 //! Both parties of each protocol without a filter, with every message between them open to edits.
 
-use psi_core::protocol::PROTOCOLS;
+use psi_core::crypto::secret::Key;
 use psi_core::protocol::one_off::{self, OneOff, Reply, Run, Sizes};
-use psi_core::secret::Key;
+use psi_core::registry::PROTOCOLS;
 
 use crate::accepted;
 use crate::edits::{Edits, Tap};
@@ -20,7 +20,8 @@ fn protocols() -> Vec<&'static dyn OneOff> {
 
 pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
-    let (protocol, [mode, members, asked]) = (*input.pick(&protocols()), input.array());
+    let protocol = *input.pick(&protocols());
+    let [mode, members, asked] = input.array();
     let sizes = Sizes {
         publisher: 1 + u64::from(members % 64),
         querier: protocol.min_keys() + u64::from(asked % 64),
@@ -33,19 +34,22 @@ pub fn run(data: &[u8]) -> bool {
 }
 
 fn converse(protocol: &dyn OneOff, sizes: Sizes, edits: &Edits) -> Option<()> {
-    let ([first, second], reply) = (Tap::pair(edits, STARTS), protocol.reply(sizes, 1e-12));
-    let (mut theirs, mut ours) = (Vec::new(), Vec::new());
+    let [first, second] = Tap::pair(edits, STARTS);
+    let reply = protocol.reply(sizes, 1e-12);
+    let mut theirs = Vec::new();
+    let mut ours = Vec::new();
     let talked = std::thread::scope(|scope| {
         let publisher = scope.spawn(|| {
-            let (line, mut members) = (first, items(0..sizes.publisher as u8).into_iter());
-            let run = Run { line: &line, sizes, secret: Key::new([1; 32]), spare_bytes: 0 };
+            let channel = first;
+            let mut members = items(0..sizes.publisher as u8).into_iter();
+            let run = Run { channel: &channel, sizes, secret: Key::new([1; 32]), spare_bytes: 0 };
             let mut next = |count| Ok(members.by_ref().take(count).collect());
             accepted(one_off::answer(protocol, &run, &mut permit(sizes.querier), &mut next, &mut |tags| {
                 theirs.extend(tags.iter().map(|tag| reply.cut(tag)[..reply.tag_bytes()].to_vec()));
                 Ok(())
             }))
         });
-        let run = Run { line: &second, sizes, secret: Key::new([2; 32]), spare_bytes: 0 };
+        let run = Run { channel: &second, sizes, secret: Key::new([2; 32]), spare_bytes: 0 };
         let querier = accepted(protocol.ask(&run, items(0..sizes.querier as u8), &mut |position, _| {
             ours.push(position);
             Ok(())

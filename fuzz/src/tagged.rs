@@ -3,10 +3,11 @@
 use std::sync::{LazyLock, Mutex};
 
 use psi_core::Digest;
+use psi_core::crypto::secret::Secret;
 use psi_core::key::Item;
-use psi_core::policy::{Permit, Spending, Terms};
-use psi_core::protocol::{Options, PROTOCOLS, PublicKey, Publisher, Querier, Reveal, Tag, Tagged};
-use psi_core::secret::Secret;
+use psi_core::policy::{Permit, Reveal, Spending, Terms};
+use psi_core::protocol::{Options, PublicKey, Publisher, Querier, Tag, Tagged};
+use psi_core::registry::PROTOCOLS;
 
 use crate::accepted;
 use crate::edits::{Edits, Tap};
@@ -15,7 +16,7 @@ use crate::input::{Input, seed};
 /// The numbers of the messages.
 const SETUP: u8 = 0;
 const PUBLIC_KEY: u8 = 1;
-const MEETING: [u8; 2] = [2, 3];
+const HANDSHAKE: [u8; 2] = [2, 3];
 const REQUEST: u8 = 4;
 const RESPONSE: u8 = 5;
 const LIST: u8 = 6;
@@ -41,7 +42,8 @@ static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
 
 pub fn run(data: &[u8]) -> bool {
     let mut input = Input(data);
-    let (case, items) = (input.pick(&CASES), items(0..1 + input.byte() % 10));
+    let case = input.pick(&CASES);
+    let items = items(0..1 + input.byte() % 10);
     converse(case, &items, &Edits::read(input, MESSAGES)).is_some()
 }
 
@@ -55,8 +57,8 @@ pub fn permit(keys: u64) -> Permit {
 }
 
 fn converse(Case { tagged, options, parties }: &Case, items: &[Item], edits: &Edits) -> Option<()> {
-    let ([key, blinds], mut parties) =
-        ([1, 2].map(|byte| Secret::from_bytes(&[byte; 32]).unwrap()), parties.lock().unwrap());
+    let [key, blinds] = [1, 2].map(|byte| Secret::from_bytes(&[byte; 32]).unwrap());
+    let mut parties = parties.lock().unwrap();
     let querier_of = |setup: &[u8], public_key| {
         accepted(tagged.querier(&blinds, &Options { setup: Some(setup), public_key, ..*options }))
     };
@@ -66,22 +68,26 @@ fn converse(Case { tagged, options, parties }: &Case, items: &[Item], edits: &Ed
         (publisher, querier)
     });
 
-    let (setup, public_key) = (publisher.setup().unwrap_or_default(), publisher.public_key());
-    let (heard_setup, heard_key) = (edits.apply(SETUP, &setup), public_key.map(|key| edited_key(key, edits)));
+    let setup = publisher.setup().unwrap_or_default();
+    let public_key = publisher.public_key();
+    let heard_setup = edits.apply(SETUP, &setup);
+    let heard_key = public_key.map(|key| edited_key(key, edits));
     let mut other = match (&heard_setup, heard_key) == (&setup, public_key) {
         true => None,
         false => Some(querier_of(&heard_setup, heard_key)?),
     };
-    let (querier, [first, second]) = (other.as_mut().unwrap_or(kept), Tap::pair(edits, MEETING));
+    let querier = other.as_mut().unwrap_or(kept);
+    let [first, second] = Tap::pair(edits, HANDSHAKE);
     let met = std::thread::scope(|scope| {
-        let publisher = scope.spawn(|| accepted(publisher.meet(&{ first })));
-        let querier = accepted(querier.meet(&{ second }));
+        let publisher = scope.spawn(|| accepted(publisher.handshake(&{ first })));
+        let querier = accepted(querier.handshake(&{ second }));
         querier.and(publisher.join().unwrap())
     });
     met?;
 
     // One key is to spare, so that a longer request gets past the permit.
-    let (request, mut permit) = (querier.blind(0, items).unwrap(), permit(items.len() as u64 + 1));
+    let request = querier.blind(0, items).unwrap();
+    let mut permit = permit(items.len() as u64 + 1);
     let heard_request = edits.apply(REQUEST, &request);
     let response = accepted(publisher.evaluate(&mut permit, &heard_request));
     assert!(response.is_none() || permit.keys_left() <= items.len() as u64);

@@ -4,10 +4,10 @@ use std::fmt::Debug;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use psi_connectors::wire::{self, Inquiry, Offer, Query, Ticket};
-use psi_core::pair::{Encoding, Operation, PairKey};
-use psi_core::protocol::openmined::{Builder, Point, Request, Response, Setup, Shape};
-use psi_core::{Digest, ipc};
+use psi_core::Digest;
+use psi_core::interop::openmined::{Builder, Point, Request, Response, Setup, Shape};
+use psi_core::interop::pair::{Encoding, PairFunction, PairKey};
+use psi_core::wire::{self, Inquiry, Offer, Query, Ticket, ipc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -58,11 +58,11 @@ fn setup(message: &[u8]) -> bool {
 
 /// An id has one spelling, so taking a layer off again gives the same text.
 fn pair(id: &[u8]) -> bool {
-    let Some(twice) = accepted(PAIR_KEY.apply(Operation::Reencrypt, &[id], Encoding::Base64)) else {
+    let Some(twice) = accepted(PAIR_KEY.apply(PairFunction::Reencrypt, &[id], Encoding::Base64)) else {
         return false;
     };
     let again =
-        |encoding| PAIR_KEY.apply(Operation::Decrypt, &[twice[0].as_bytes()], encoding).unwrap().concat();
+        |encoding| PAIR_KEY.apply(PairFunction::Decrypt, &[twice[0].as_bytes()], encoding).unwrap().concat();
     let bare = id.strip_suffix(b"=").unwrap_or(id);
     let spellings = [Encoding::Base64, Encoding::Base64Url].map(again);
     assert!(spellings.iter().any(|spelling| spelling.trim_end_matches('=').as_bytes() == bare));
@@ -70,7 +70,8 @@ fn pair(id: &[u8]) -> bool {
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let (text, manifest) = (|| "name".to_owned(), Digest([1; 32]));
+    let text = || "name".to_owned();
+    let manifest = Digest([1; 32]);
     let offer = Offer {
         dataset: text(),
         manifest,
@@ -108,7 +109,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         seed(&[4], wire::encode(&query).unwrap()),
         seed(&[5], Request { reveals_matches: true, points: POINTS.into() }.encode()),
         seed(&[6], Response(POINTS.into()).encode()),
-        seed(&[8], &PAIR_KEY.apply(Operation::Encrypt, &[b"ann"], Encoding::Base64).unwrap()[0]),
+        seed(&[8], &PAIR_KEY.apply(PairFunction::Encrypt, &[b"ann"], Encoding::Base64).unwrap()[0]),
     ];
     [&frames[..], &setups, &others].concat()
 }

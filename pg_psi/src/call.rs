@@ -10,7 +10,7 @@ use crate::api::value::Value;
 use crate::source::Reader;
 use crate::store::Tables;
 use crate::threads::Threaded;
-use crate::{clerk, key_copies, settings};
+use crate::{charge_worker, key_copies, settings};
 
 pub fn run(invocation: &Invocation) -> Result<()> {
     let call = Call::new(&invocation.name(), invocation.arguments()?)?.within(invocation.statement());
@@ -31,10 +31,10 @@ pub fn run(invocation: &Invocation) -> Result<()> {
         Result::Ok(has_waiting_rows(&settings::current().home) || (has_default_key && key_copies::are_due()?))
     };
     if is_due()? {
-        clerk::catch_up();
-        // The clerk cannot see an extension that this transaction has made or updated.
+        charge_worker::catch_up();
+        // The charge worker cannot see an extension that this transaction has made or updated.
         if is_due()? {
-            clerk::catch_up_afterwards();
+            charge_worker::catch_up_afterwards();
         }
     }
     outcome
@@ -46,7 +46,7 @@ struct CatchUpIfUnwinding;
 impl Drop for CatchUpIfUnwinding {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            clerk::catch_up_afterwards();
+            charge_worker::catch_up_afterwards();
         }
     }
 }
@@ -59,9 +59,8 @@ fn check_session(call: &Call) -> Result<()> {
         "psi.{} must see every secret that is committed; run it after BEGIN ISOLATION LEVEL READ COMMITTED",
         function.name
     );
-    let asks_partner = function.name == "offers" || call.remote().is_ok();
     ensure!(
-        !(asks_partner && session::is_restoring_view()),
+        !(function.asks_partner && session::is_restoring_view()),
         NotReady,
         "a restore does not query a partner, since that would spend the budget; the view stays empty until you \
          REFRESH it"
@@ -70,7 +69,8 @@ fn check_session(call: &Call) -> Result<()> {
 }
 
 fn run_job(invocation: &Invocation, call: Call) -> Result<()> {
-    let (columns, settings) = (call.function().returns.columns(), settings::current());
+    let columns = call.function().returns.columns();
+    let settings = settings::current();
     let inputs =
         call.plan(&Database { store: std::sync::Arc::new(Tables::InCall), settings: settings.clone() })?;
     let mut result = invocation.result()?;
@@ -87,7 +87,7 @@ fn run_job(invocation: &Invocation, call: Call) -> Result<()> {
         "the source's columns changed after the statement began; run it again"
     );
 
-    let job = Threaded::start(|| Job::start_relayed(call, inputs, settings))?;
+    let job = Threaded::start(|| Job::start_proxied(call, inputs, settings))?;
     loop {
         pgrx::check_for_interrupts!();
         match job.with(Job::step)? {

@@ -6,10 +6,10 @@
 
 mod api;
 mod call;
-mod clerk;
-mod desk;
+mod charge_worker;
 mod errors;
 mod key_copies;
+mod mailbox;
 mod pair;
 mod server;
 mod settings;

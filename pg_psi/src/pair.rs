@@ -1,6 +1,6 @@
 //! `psi.pair_encrypt(id, name, encoding)` and its like, row by row.
 
-use psi_engine::pair::{Cipher, Encoding, Operation};
+use psi_engine::pair::{Cipher, Encoding, PairFunction};
 use psi_engine::{Database, Result, error};
 
 use crate::api::session::command;
@@ -9,7 +9,7 @@ use crate::{key_copies, settings};
 
 /// What one place in a statement keeps between its rows.
 pub struct State {
-    operation: Option<Operation>,
+    operation: Option<PairFunction>,
     cipher: Option<Cipher>,
     /// When the key was last used. PL/pgSQL keeps this state between statements, which may replace the key.
     command: u32,
@@ -18,7 +18,7 @@ pub struct State {
 impl State {
     pub fn new(function: &str) -> Self {
         Self {
-            operation: Operation::ALL.into_iter().find(|operation| operation.name() == function),
+            operation: PairFunction::ALL.into_iter().find(|operation| operation.name() == function),
             cipher: None,
             command: 0,
         }

@@ -50,8 +50,8 @@ pub fn register() {
         Userset,
         plain(),
     );
-    let (about, least) =
-        (c"What one psi call may hold in memory.", (Settings::MIN_MEMORY_LIMIT >> 10) as i32);
+    let about = c"What one psi call may hold in memory.";
+    let least = (Settings::MIN_MEMORY_LIMIT >> 10) as i32;
     GucRegistry::define_int_guc(
         c"pg_psi.memory_limit",
         about,

@@ -30,7 +30,8 @@ impl Reader {
     }
 
     fn open_as(input: &Input, memory_limit: usize, owner: Option<Owner>) -> Result<Self> {
-        let (text, whole_rows) = (input.source.trim(), input.picked_from);
+        let text = input.source.trim();
+        let whole_rows = input.picked_from;
         let relation = match classify(text) {
             Source::Query => None,
             Source::Call => Some(text.to_owned()),

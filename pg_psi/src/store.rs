@@ -6,7 +6,7 @@ use psi_engine::{
 
 use crate::api::spi::{self, Outcome};
 use crate::api::{background, roles, session, text as encoding};
-use crate::{clerk, server};
+use crate::{charge_worker, server};
 
 /// The kind of the audit's rows among the records. Their keys are their numbers, padded so that they sort.
 const AUDIT: &[u8] = b"audit";
@@ -15,10 +15,10 @@ const AUDIT: &[u8] = b"audit";
 pub enum Tables {
     /// In the transaction of the statement that is running.
     InCall,
-    /// The same, but spending and the audit's chain are read and written by the clerk, where no rollback reaches.
+    /// The same, but spending and the audit's chain are read and written by the charge worker, where no rollback reaches.
     Charging,
     /// Each statement or commit in a short transaction of its own.
-    Clerk,
+    ChargeWorker,
     /// The same, in the one thread that all partners' calls go through. It waits for no row's lock.
     Server,
 }
@@ -33,7 +33,7 @@ impl Tables {
         if self.is_transactional() { run() } else { background::transaction(run) }
     }
 
-    fn is_the_clerks(&self, table: Table) -> bool {
+    fn needs_charge_worker(&self, table: Table) -> bool {
         *self == Tables::Charging && matches!(table, Table::Spending | Table::AuditKey | Table::AuditEnd)
     }
 
@@ -57,18 +57,18 @@ impl Tables {
 
 impl Store for Tables {
     fn get(&self, table: Table, key: &str) -> Result<Option<String>> {
-        if self.is_the_clerks(table) {
-            return clerk::get(table, key, clerk::PATIENT);
+        if self.needs_charge_worker(table) {
+            return charge_worker::get(table, key, charge_worker::LONG_WAIT);
         }
         let sql = "SELECT record FROM psi_private.records WHERE kind = $1 AND key = $2";
         let record = self.run(sql, &[table.name().as_bytes(), key.as_bytes()])?.cells.pop().map(text);
-        // The clerk may have stored the identity after this transaction's snapshot.
+        // The charge worker may have stored the identity after this transaction's snapshot.
         if record.is_none()
             && table == Table::Identity
             && self.is_transactional()
             && session::has_fixed_snapshot()
         {
-            return Ok(clerk::get(table, key, clerk::BRIEF).ok().flatten());
+            return Ok(charge_worker::get(table, key, charge_worker::BRIEF_WAIT).ok().flatten());
         }
         Ok(record)
     }
@@ -89,18 +89,18 @@ impl Store for Tables {
         if !self.is_transactional() {
             return self.commit_here(&commit);
         }
-        if commit.swaps.iter().any(|swap| self.is_the_clerks(swap.table)) {
-            return clerk::commit(commit, clerk::PATIENT);
+        if commit.swaps.iter().any(|swap| self.needs_charge_worker(swap.table)) {
+            return charge_worker::commit(commit, charge_worker::LONG_WAIT);
         }
-        // An identity that a caller has seen must outlast its transaction. The clerk cannot see an extension
+        // An identity that a caller has seen must outlast its transaction. The charge worker cannot see an extension
         // that is not committed yet, and then the identity goes with that.
         if let [Swap { table: Table::Identity, old: None, .. }] = commit.swaps[..]
-            && let Ok(done) = clerk::commit(commit.clone(), clerk::BRIEF)
+            && let Ok(done) = charge_worker::commit(commit.clone(), charge_worker::BRIEF_WAIT)
         {
             return Ok(done);
         }
         if commit.swaps.iter().any(|swap| swap.table == Table::AuditQueue) {
-            clerk::catch_up_afterwards();
+            charge_worker::catch_up_afterwards();
         }
         self.commit_here(&commit)
     }
@@ -171,7 +171,7 @@ impl Listener for Tables {
     fn serve(&self, address: &Url) -> Result<Url> {
         match self {
             Tables::InCall | Tables::Charging => server::start(address),
-            Tables::Clerk | Tables::Server => Err(error!(Internal, "a worker starts no server")),
+            Tables::ChargeWorker | Tables::Server => Err(error!(Internal, "a worker starts no server")),
         }
     }
 

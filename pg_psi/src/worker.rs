@@ -3,18 +3,18 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use psi_engine::{Cancel, Database, Relay, Result, Server, Url};
+use psi_engine::{Cancel, Database, HostProxy, Result, Server, Url};
 
 use crate::api::{background, session};
-use crate::desk::{Desk, Order};
+use crate::mailbox::{Mailbox, Order};
 use crate::store::Tables;
 use crate::threads::Threaded;
-use crate::{clerk, settings};
+use crate::{charge_worker, settings};
 
 /// A worker whose database was dropped would otherwise be restarted for ever.
 const MAX_ATTEMPTS: u32 = 5;
 
-/// The desk of the worker that starts at boot, until it knows its database.
+/// The mailbox of the worker that starts at boot, until it knows its database.
 const NO_DATABASE: u32 = 0;
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 
@@ -35,18 +35,18 @@ pub fn run(database: Option<u32>) -> Result<Exit> {
     }
     match (database, settings::boot()) {
         (Some(database), _) => {
-            let desk = Desk::of(database)?;
-            if !desk.has_order() || desk.count_attempt() > MAX_ATTEMPTS {
+            let mailbox = Mailbox::of(database)?;
+            if !mailbox.has_order() || mailbox.count_attempt() > MAX_ATTEMPTS {
                 return Ok(Exit::ForGood);
             }
             background::connect_worker(background::Target::Id(database));
-            desk.forget_attempts();
+            mailbox.forget_attempts();
         }
         (None, Some((name, address))) => {
             background::connect_worker(background::Target::Name(&name));
-            Desk::of(NO_DATABASE)?.forget_attempts();
+            Mailbox::of(NO_DATABASE)?.forget_attempts();
             // It may have to fetch the master key from a copy.
-            _ = clerk::catch_up_here(settings::given_key_file());
+            _ = charge_worker::catch_up_here(settings::given_key_file());
             boot_order = Some(Order::new(
                 &Url::parse(&address)?,
                 background::transaction(|| Ok(settings::current()))?,
@@ -54,22 +54,22 @@ pub fn run(database: Option<u32>) -> Result<Exit> {
         }
         (None, None) => return Ok(Exit::ForGood),
     }
-    let desk = Desk::of(session::database_id())?;
+    let mailbox = Mailbox::of(session::database_id())?;
     // A session that only looks whether a worker lives holds the lock for a moment.
     let attempts = (0..20).map(|_| {
-        desk.try_lock("worker").inspect(|lock| std::thread::sleep(POLL / 10 * lock.is_none().into()))
+        mailbox.try_lock("worker").inspect(|lock| std::thread::sleep(POLL / 10 * lock.is_none().into()))
     });
     let Some(_alive) = attempts.filter_map(Result::transpose).next().transpose()? else {
         return Ok(Exit::ForGood);
     };
     let awaited = boot_order.is_none();
-    let Some(order) = boot_order.or_else(|| desk.order()) else { return Ok(Exit::ForGood) };
-    serve(&desk, order, awaited)
+    let Some(order) = boot_order.or_else(|| mailbox.order()) else { return Ok(Exit::ForGood) };
+    serve(&mailbox, order, awaited)
 }
 
 /// Waits twice as long after each start that did not reach the database. A reload of the settings ends the wait.
 fn back_off() -> Result<bool> {
-    let failures = Desk::of(NO_DATABASE)?.count_attempt() - 1;
+    let failures = Mailbox::of(NO_DATABASE)?.count_attempt() - 1;
     if failures == 0 {
         return Ok(true);
     }
@@ -78,33 +78,34 @@ fn back_off() -> Result<bool> {
     Ok(background::worker_may_continue(Duration::ZERO) && background::worker_may_continue(wait))
 }
 
-fn serve(desk: &Desk, mut order: Order, awaited: bool) -> Result<Exit> {
+fn serve(mailbox: &Mailbox, mut order: Order, awaited: bool) -> Result<Exit> {
     let mut extension = Extension::new();
-    let ((deliver, errands), cancel) = (mpsc::channel(), Cancel::default());
-    let store = Arc::new(Relay::new(cancel.clone(), false, move |errand| _ = deliver.send(errand)));
-    let (db, address) =
-        (Database { store, settings: order.settings() }, order.url.as_ref().unwrap_or(&order.address));
+    let (deliver, errands) = mpsc::channel();
+    let cancel = Cancel::default();
+    let store = Arc::new(HostProxy::new(cancel.clone(), false, move |errand| _ = deliver.send(errand)));
+    let db = Database { store, settings: order.settings() };
+    let address = order.url.as_ref().unwrap_or(&order.address);
     let address = Url::parse(address)?;
     let serving = match Threaded::start(|| Ok(Serving { cancel, server: psi_engine::serve(db, &address)? })) {
         Ok(serving) => serving,
         Err(error) if awaited && order.url.is_none() => {
             order.failure = Some((error.code(), error.message().to_owned()));
-            return desk.put(&order).map(|()| Exit::ForGood);
+            return mailbox.put(&order).map(|()| Exit::ForGood);
         }
         Err(error) => return Err(error),
     };
     let url = serving.with(|serving| serving.server.url().to_string());
     pgrx::log!("pg_psi is serving at {url}");
     if order.url.replace(url).is_none() {
-        desk.put(&order)?;
+        mailbox.put(&order)?;
     }
-    while desk.has_order() {
+    while mailbox.has_order() {
         if !background::worker_may_continue(Duration::ZERO) {
             return Ok(Exit::Restart);
         }
         if extension.was_dropped() {
             pgrx::log!("pg_psi stops serving, since the extension was dropped");
-            desk.withdraw();
+            mailbox.withdraw();
         }
         let idle = errands.recv_timeout(POLL).map(|errand| errand(&Tables::Server)).is_err();
         background::report_statistics(idle);

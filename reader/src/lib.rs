@@ -18,10 +18,9 @@ mod workbook;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use psi_core::Result;
-
 pub use self::source::{Column, Scan, Source, Survey};
 pub use self::types::Type;
+use psi_core::Result;
 
 /// The longest row. It bounds what a quote that is never closed can make us hold.
 const MAX_ROW_BYTES: usize = 8 << 20;

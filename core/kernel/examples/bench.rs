@@ -54,7 +54,9 @@ fn key_to_tag(keys: &[Key]) -> Map<String, Value> {
 
 /// On a shared machine, the best of many short rounds is a speed that no long run keeps up.
 fn sustained(keys: &[Key], total: usize) -> Map<String, Value> {
-    let (kernel, secret, rounds) = (Kernel::selected(), scalar_from(b"secret"), total.div_ceil(KEYS));
+    let kernel = Kernel::selected();
+    let secret = scalar_from(b"secret");
+    let rounds = total.div_ceil(KEYS);
     let start = thread_cpu_nanoseconds();
     (0..rounds).for_each(|_| drop(black_box(with_kernel(kernel, &secret, black_box(keys)))));
     let per_key = (thread_cpu_nanoseconds() - start) / (rounds * KEYS) as f64 / 1e3;
@@ -64,9 +66,11 @@ fn sustained(keys: &[Key], total: usize) -> Map<String, Value> {
 fn operations(keys: &[Key]) -> Map<String, Value> {
     let blinds: Vec<Scalar> = keys.iter().map(|key| scalar_from(key)).collect();
     let uniform: Vec<_> = keys.iter().map(|key| sodium::expand_message(DST, key)).collect();
-    let (one, each) = (Scalars::One(&blinds[0]), Scalars::Each(&blinds));
-    let (mut points, mut products, mut tags) =
-        (vec![[0; 32]; KEYS], vec![[0; 32]; KEYS], vec![[0; 64]; KEYS]);
+    let one = Scalars::One(&blinds[0]);
+    let each = Scalars::Each(&blinds);
+    let mut points = vec![[0; 32]; KEYS];
+    let mut products = vec![[0; 32]; KEYS];
+    let mut tags = vec![[0; 64]; KEYS];
     let mut best = Best::default();
     for _ in 0..ROUNDS {
         for kernel in Kernel::available() {

@@ -87,8 +87,10 @@ fn main() -> ExitCode {
             (true, false) => "FAILED: not detected",
         };
         failures += usize::from(test.leaky != (t > THRESHOLD));
-        let (name, fixed) = (&test.name, format!("{:?}", test.fixed).to_lowercase());
-        let (count, median) = (samples.len(), samples[samples.len() / 2].nanoseconds);
+        let name = &test.name;
+        let fixed = format!("{:?}", test.fixed).to_lowercase();
+        let count = samples.len();
+        let median = samples[samples.len() / 2].nanoseconds;
         println!("{name:<42}{fixed:<8}{count:>9}{median:>11}{t:>9.1}{detects:>12.1}  {verdict}");
     }
     println!("{failures} of {} tests failed", tests.len());
@@ -145,7 +147,8 @@ fn other_tests() -> [Test; 3] {
         }),
         // A leak of a few percent of a real call, which shows that the machine is quiet enough to find one.
         test("control: a map more for an odd input", Fixed::Inputs, true, |secrets| {
-            let (scalar, out) = (Scalars::One(&secrets.scalars[0]), &mut [[0; 32]; ITEMS]);
+            let scalar = Scalars::One(&secrets.scalars[0]);
+            let out = &mut [[0; 32]; ITEMS];
             Kernel::selected().hash_and_multiply(DST, &secrets.inputs, scalar, black_box(out));
             if secrets.inputs[0][0] % 2 == 1 {
                 black_box(RistrettoPoint::from_uniform_bytes(&secrets.uniform[0]));
@@ -169,7 +172,8 @@ fn measure(test: &Test, source: &mut Source, share: Duration) -> Vec<Sample> {
     };
     // The first round builds tables and warms caches.
     round();
-    let (start, mut samples) = (Instant::now(), Vec::new());
+    let start = Instant::now();
+    let mut samples = Vec::new();
     while samples.len() < MIN_SAMPLES || start.elapsed() < share {
         samples.extend(round());
     }
@@ -179,7 +183,8 @@ fn measure(test: &Test, source: &mut Source, share: Duration) -> Vec<Sample> {
 /// Over all crops of the sorted samples: the largest |t|, and the smallest difference of means that
 /// would have reached the threshold.
 fn compare(sorted: &[Sample]) -> (f64, f64) {
-    let (mut largest, mut detects) = (0f64, f64::INFINITY);
+    let mut largest = 0f64;
+    let mut detects = f64::INFINITY;
     for crop in CROPS {
         // Cropping by value keeps or drops equal times together.
         let limit = sorted[((sorted.len() - 1) as f64 * crop) as usize].nanoseconds;
@@ -223,7 +228,8 @@ impl Source {
         let mut pool = || -> Vec<Scalar> {
             (0..Self::POOL).map(|_| Scalar::from_bytes_mod_order_wide(&rng.random())).collect()
         };
-        let (scalars, mut points) = (pool(), vec![[0; 32]; Self::POOL]);
+        let scalars = pool();
+        let mut points = vec![[0; 32]; Self::POOL];
         Kernel::selected().multiply_generator(&pool(), &mut points);
         Source { rng, scalars, points }
     }

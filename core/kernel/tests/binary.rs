@@ -5,8 +5,10 @@ use psi_kernel::binary::*;
 use sha2::{Digest, Sha256};
 
 fn reference(a: &[u8], b: &[u8], tail: u32) -> Vec<u8> {
-    let (bits, length) = (8 * a.len() as u64, a.len());
-    let (a, b) = (BigUint::from_bytes_le(a), BigUint::from_bytes_le(b));
+    let bits = 8 * a.len() as u64;
+    let length = a.len();
+    let a = BigUint::from_bytes_le(a);
+    let b = BigUint::from_bytes_le(b);
     let modulus = BigUint::from(1u8) << bits | BigUint::from(tail);
     let mut product = (0..bits).filter(|i| b.bit(*i)).fold(BigUint::ZERO, |sum, i| sum ^ (&a << i));
     while product.bits() > bits {
@@ -51,7 +53,8 @@ impl Task for AllFields {
         check::<Gf128<W::Block>>(0x87);
         check::<Gf256<W::Block>>(0x425);
 
-        let (a, b) = ([u64::MAX, 3 << 62, 77, 1 << 63], [5, u64::MAX, 1 << 60, 1 << 63]);
+        let a = [u64::MAX, 3 << 62, 77, 1 << 63];
+        let b = [5, u64::MAX, 1 << 60, 1 << 63];
         let lanes = Gf64(W::from_words(a)).times(Gf64(W::from_words(b))).0.to_words();
         for i in 0..W::COUNT {
             assert_eq!(lanes[i].to_le_bytes()[..], reference(&a[i].to_le_bytes(), &b[i].to_le_bytes(), 0x1b));

@@ -9,7 +9,8 @@ fn every_backend_agrees_with_libsodium() {
     let spread =
         std::iter::successors(Some(Scalar::from(0x9e37_79b9_7f4a_7c15u64)), |x| Some(x * x + Scalar::ONE));
     let scalars: Vec<_> = edges.into_iter().chain(spread).take(600).collect();
-    let (mut expected, mut sums) = (vec![Element::default(); 600], vec![Element::default(); 601]);
+    let mut expected = vec![Element::default(); 600];
+    let mut sums = vec![Element::default(); 601];
     for (at, scalar) in scalars.iter().enumerate() {
         let before = sums[at];
         // SAFETY: every buffer has the 32 bytes that libsodium reads or writes.

@@ -189,7 +189,8 @@ fn encoding() -> impl Strategy<Value = Element> {
 
 fn field_element(low: u8, middle: u8, top: u8) -> [u8; 32] {
     let mut bytes = [middle; 32];
-    (bytes[0], bytes[31]) = (low, top);
+    bytes[0] = low;
+    bytes[31] = top;
     bytes
 }
 

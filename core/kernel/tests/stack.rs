@@ -19,8 +19,11 @@ const STRAY_WORDS: usize = 4;
 #[test]
 fn every_call_wipes_all_the_stack_that_it_used() {
     let scalars = [-Scalar::from(7u8); 9];
-    let (each, inputs) = (Scalars::Each(&scalars), [[0x5a; 32]; 9]);
-    let (mut points, mut out, mut tags) = ([[0; 32]; 9], [[0; 32]; 9], [[0; 64]; 9]);
+    let each = Scalars::Each(&scalars);
+    let inputs = [[0x5a; 32]; 9];
+    let mut points = [[0; 32]; 9];
+    let mut out = [[0; 32]; 9];
+    let mut tags = [[0; 64]; 9];
     for kernel in Kernel::available() {
         let check = |name: &str, call: &mut dyn FnMut()| {
             let words = words_left_by(call);
@@ -46,7 +49,8 @@ fn words_left_by(call: &mut dyn FnMut()) -> usize {
     fn zeroed_stack() -> u64 {
         black_box(&mut [0u64; DEPTH / 8]).as_ptr() as u64
     }
-    let (memory, mut stack) = (File::open("/proc/self/mem").unwrap(), vec![0; DEPTH - SHALLOW]);
+    let memory = File::open("/proc/self/mem").unwrap();
+    let mut stack = vec![0; DEPTH - SHALLOW];
     let bottom = zeroed_stack();
     black_box(call)();
     memory.read_exact_at(&mut stack, bottom).unwrap();

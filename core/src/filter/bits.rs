@@ -40,7 +40,8 @@ impl BitWriter {
 
     /// Sorted values below `range`: how many (32 bits), a Rice parameter (8 bits), and their gaps.
     pub fn write_list(&mut self, sorted: &[u128], range: u128) {
-        let (k, mut previous) = (rice_parameter(range, sorted.len()).min(BitReader::MAX_BITS), 0);
+        let k = rice_parameter(range, sorted.len()).min(BitReader::MAX_BITS);
+        let mut previous = 0;
         self.write(sorted.len() as u128, 32);
         self.write(k.into(), 8);
         sorted.iter().for_each(|&value| self.write_rice(value - std::mem::replace(&mut previous, value), k));
@@ -87,7 +88,8 @@ impl<'a> BitReader<'a> {
 
     pub fn read_list(&mut self, range: u128) -> Option<Vec<u128>> {
         let count = self.read(32).filter(|count| *count <= Self::MAX_LIST as u128)?;
-        let (k, mut value) = (self.read(8).filter(|k| *k <= Self::MAX_BITS.into())? as u32, 0u128);
+        let k = self.read(8).filter(|k| *k <= Self::MAX_BITS.into())? as u32;
+        let mut value = 0u128;
         let values = (0..count).map(|_| {
             value = value.checked_add(self.read_rice(k)?).filter(|value| *value < range)?;
             Some(value)

@@ -59,8 +59,8 @@ impl Filter for Bloom {
 
     fn patch(&self, layout: &Layout, old: &[u8], delta: &[u8]) -> Result<Vec<u8>> {
         self.check(layout, old)?;
-        let (flipped, mut part) =
-            (BitReader::whole(delta).read_list(layout.slots.into()).ok_or_else(damaged)?, old.to_vec());
+        let flipped = BitReader::whole(delta).read_list(layout.slots.into()).ok_or_else(damaged)?;
+        let mut part = old.to_vec();
         flipped.into_iter().for_each(|at| part[at as usize / 8] ^= 1 << (at % 8));
         Ok(part)
     }
@@ -68,7 +68,9 @@ impl Filter for Bloom {
 
 /// Each position takes in the whole fingerprint. The usual two hashes would collide far above 1e-12.
 fn positions(layout: &Layout, fingerprint: Fingerprint) -> impl Iterator<Item = usize> + use<> {
-    let (high, low, slots) = ((fingerprint >> 64) as u64, fingerprint as u64, u128::from(layout.slots));
+    let high = (fingerprint >> 64) as u64;
+    let low = fingerprint as u64;
+    let slots = u128::from(layout.slots);
     (0..u64::from(layout.bits))
         .map(move |n| ((u128::from(mix(mix(low.wrapping_add(n)) ^ high)) * slots) >> 64) as usize)
 }

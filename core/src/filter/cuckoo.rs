@@ -56,7 +56,8 @@ impl Filter for Cuckoo {
     }
 
     fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>> {
-        let ((table, stash), bits) = (split(layout, part)?, usize::from(layout.bits));
+        let (table, stash) = split(layout, part)?;
+        let bits = usize::from(layout.bits);
         let cell = |cell: usize| BitReader::new(table, cell * bits, (cell + 1) * bits)?.read(bits as u32);
         let holds = |key: Key| {
             key.cells(layout).any(|at| cell(at) == Some(key.mark))
@@ -67,7 +68,9 @@ impl Filter for Cuckoo {
 
     /// The cells that changed, their new values, and then the whole new stash.
     fn diff(&self, layout: &Layout, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
-        let (before, after, mut delta) = (unpack(layout, old)?, unpack(layout, new)?, BitWriter::default());
+        let before = unpack(layout, old)?;
+        let after = unpack(layout, new)?;
+        let mut delta = BitWriter::default();
         let changed: Vec<_> =
             (0..after.len()).filter(|&cell| before[cell] != after[cell]).map(|cell| cell as u128).collect();
         delta.write_list(&changed, after.len() as u128);
@@ -76,7 +79,8 @@ impl Filter for Cuckoo {
     }
 
     fn patch(&self, layout: &Layout, old: &[u8], delta: &[u8]) -> Result<Vec<u8>> {
-        let (mut cells, mut reader) = (unpack(layout, old)?, BitReader::whole(delta));
+        let mut cells = unpack(layout, old)?;
+        let mut reader = BitReader::whole(delta);
         for cell in reader.read_list(cells.len() as u128).ok_or_else(damaged)? {
             cells[cell as usize] = reader.read(layout.bits.into()).ok_or_else(damaged)?;
         }

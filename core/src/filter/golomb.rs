@@ -5,8 +5,8 @@
 //! and then each block's gaps as Rice codes. Equal values are all kept: a part is a multiset.
 
 use super::bits::{BitReader, BitWriter, rice_parameter};
-use super::{Filter, Fingerprint, Layout, damaged};
-use crate::{Result, delta};
+use super::{Filter, Fingerprint, Layout, damaged, multiset};
+use crate::Result;
 
 /// At about this many keys a block, the index costs a tenth of a bit a key and a lookup a microsecond.
 const BLOCK_KEYS: f64 = 512.0;
@@ -40,18 +40,20 @@ impl Filter for Golomb {
 
     /// Which of the old values went, counted from the first, and then the new values.
     fn diff(&self, layout: &Layout, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
-        let (old, mut lists) = (decode_positions(layout, old)?, BitWriter::default());
-        let (removed, added) = delta::compare(&old, &decode_positions(layout, new)?);
+        let old = decode_positions(layout, old)?;
+        let mut lists = BitWriter::default();
+        let (removed, added) = multiset::compare(&old, &decode_positions(layout, new)?);
         lists.write_list(&removed, old.len() as u128);
         lists.write_list(&added, range(layout));
         Ok(lists.finish())
     }
 
     fn patch(&self, layout: &Layout, old: &[u8], delta: &[u8]) -> Result<Vec<u8>> {
-        let (old, mut lists) = (decode_positions(layout, old)?, BitReader::whole(delta));
+        let old = decode_positions(layout, old)?;
+        let mut lists = BitReader::whole(delta);
         let (removed, added) =
             lists.read_list(old.len() as u128).zip(lists.read_list(range(layout))).ok_or_else(damaged)?;
-        Ok(encode_positions(layout, delta::merge(old, &removed, added).into_iter()))
+        Ok(encode_positions(layout, multiset::merge(old, &removed, added).into_iter()))
     }
 
     fn check(&self, layout: &Layout, part: &[u8]) -> Result<()> {
@@ -91,7 +93,8 @@ fn position(layout: &Layout, fingerprint: Fingerprint) -> u128 {
 fn encode_positions(layout: &Layout, sorted: impl ExactSizeIterator<Item = u128>) -> Vec<u8> {
     let k = rice_parameter(range(layout), sorted.len()).min(layout.bits.into());
     let mut sorted = sorted.peekable();
-    let (mut part, mut codes) = (vec![k as u8], BitWriter::default());
+    let mut part = vec![k as u8];
+    let mut codes = BitWriter::default();
     for block in 0..u128::from(layout.slots) {
         let mut previous = block << layout.bits;
         while let Some(position) = sorted.next_if(|position| position >> layout.bits == block) {
@@ -105,7 +108,8 @@ fn encode_positions(layout: &Layout, sorted: impl ExactSizeIterator<Item = u128>
 }
 
 fn decode_positions(layout: &Layout, part: &[u8]) -> Result<Vec<u128>> {
-    let (part, mut positions) = (Part::open(layout, part)?, Vec::new());
+    let part = Part::open(layout, part)?;
+    let mut positions = Vec::new();
     for index in 0..layout.slots as usize {
         let mut block = part.block(index)?;
         while let Some(position) = block.next()? {

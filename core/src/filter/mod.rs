@@ -6,6 +6,7 @@ pub(crate) mod bits;
 mod bloom;
 mod cuckoo;
 mod golomb;
+pub(crate) mod multiset;
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,11 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// For a version of `keys` keys that has no filter.
+    pub fn without_filter(keys: u64) -> Self {
+        Self { capacity: keys, part_bits: 0, slots: 0, bits: 0 }
+    }
+
     pub fn parts(&self) -> usize {
         1 << self.part_bits
     }
@@ -77,12 +83,21 @@ pub trait Filter: Sync {
     fn lookup(&self, layout: &Layout, part: &[u8], sorted: &[Fingerprint]) -> Result<Vec<bool>>;
 }
 
+impl PartialEq for dyn Filter {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl std::fmt::Debug for dyn Filter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 static FILTERS: [&dyn Filter; 3] = [&golomb::Golomb, &cuckoo::Cuckoo, &bloom::Bloom];
 
 pub const DEFAULT: &str = "golomb";
-
-/// In the manifest of a dataset that has no filter, since its tags last for one query.
-pub const NONE: &str = "none";
 
 pub fn named(name: &str) -> Result<&'static dyn Filter> {
     choose("filter", name, &FILTERS, |filter| filter.name()).copied()

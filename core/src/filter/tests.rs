@@ -80,7 +80,8 @@ proptest! {
 
 #[test]
 fn the_false_positive_rate_holds() {
-    let (members, others) = (fingerprints(0..300_000), fingerprints(1 << 32..(1 << 32) + 400_000));
+    let members = fingerprints(0..300_000);
+    let others = fingerprints(1 << 32..(1 << 32) + 400_000);
     for filter in FILTERS {
         for fpr in [0.5, 1e-2] {
             let (layout, parts) = build(filter, &members, fpr);
@@ -103,7 +104,8 @@ fn golomb_takes_at_most_two_bits_over_the_rate() {
 
 #[test]
 fn golomb_refuses_a_block_stuffed_to_slow_one_lookup() {
-    let (golomb, stuffed) = (named("golomb").unwrap(), vec![7 << 100; 1600]);
+    let golomb = named("golomb").unwrap();
+    let stuffed = vec![7 << 100; 1600];
     let layout = plan(golomb, 100_000, 1e-12).unwrap();
     assert!(golomb.check(&layout, &golomb.encode(&layout, &stuffed, None).unwrap()).is_err());
 }

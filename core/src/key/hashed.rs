@@ -3,9 +3,9 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
-use super::{Invalid, cell, filler};
+use super::{Invalid, cell, filler_hashes};
 use crate::Digest;
-use crate::value::Type;
+use crate::key::Type;
 
 /// The sizes in bytes of MD5, SHA-1 and the SHA-2 family.
 const SIZES: [usize; 6] = [16, 20, 28, 32, 48, 64];
@@ -32,7 +32,7 @@ impl Hashed {
 
     pub fn is_of_filler(&self) -> bool {
         // Programs that lack a hash write zeros.
-        self.0.iter().all(|byte| *byte == 0) || filler::is_hash(&self.0)
+        self.0.iter().all(|byte| *byte == 0) || filler_hashes::is_hash(&self.0)
     }
 
     /// Whether it has the size of a UUID.

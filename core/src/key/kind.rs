@@ -3,13 +3,12 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::hashed::Hashed;
-use super::{Region, cell, company, date, domain, email, filler, name, phone, postal, salesforce, uuid};
+use super::{
+    Invalid, Region, cell, company, date, domain, email, filler, name, phone, postal, salesforce, uuid,
+};
 use crate::error::choose;
-use crate::value::Type;
+use crate::key::Type;
 use crate::{Digest, Result};
-
-/// Why a value is not a key of its kind: a few fixed words.
-pub type Invalid = &'static str;
 
 /// Writes the canonical form of trimmed, non-empty text.
 type Rule = fn(&str, Option<Region>, &mut String) -> std::result::Result<(), Invalid>;

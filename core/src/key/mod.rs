@@ -6,6 +6,7 @@ mod date;
 mod domain;
 mod email;
 mod filler;
+mod filler_hashes;
 mod hashed;
 mod kind;
 mod name;
@@ -13,13 +14,16 @@ mod phone;
 mod postal;
 mod region;
 mod salesforce;
+mod spec;
 mod uuid;
+mod value;
 
 pub use domain::FREE_MAIL;
-pub use kind::{Canonical, Invalid, Kind};
+pub use kind::{Canonical, Kind};
 pub use region::Region;
+pub use spec::{Fallback, KeySpec, Rules, Side};
+pub use value::{Type, TypeName};
 
-use crate::value::Type;
 use crate::{Digest, Result, ensure};
 
 /// A value is normalised whole, in memory and without a pause in which to cancel.
@@ -31,6 +35,9 @@ pub type Item = [u8; 32];
 /// From a canonical form to its item.
 pub type Hash = fn(&[u8]) -> Item;
 
+/// Why a value is not a key of its kind: a few fixed words.
+pub type Invalid = &'static str;
+
 /// What one value turned out to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
@@ -41,7 +48,7 @@ pub enum Reading {
 
 /// How a value was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Form {
+pub enum Spelling {
     Plain,
     /// As the SHA-256 of its canonical form.
     Hashed,
@@ -59,7 +66,7 @@ impl Kind {
         self.read_by(None, ty, raw, region, scratch).map(|(reading, _)| reading)
     }
 
-    /// The same, with a protocol's own hash in place of SHA-256, and with the value's form.
+    /// The same, with a protocol's own hash in place of SHA-256, and with the value's spelling.
     pub fn read_by(
         &self,
         hash: Option<Hash>,
@@ -67,23 +74,23 @@ impl Kind {
         raw: Option<&[u8]>,
         region: Option<Region>,
         scratch: &mut String,
-    ) -> Result<(Reading, Form)> {
-        let Some(raw) = raw else { return Ok((Reading::Empty, Form::Plain)) };
+    ) -> Result<(Reading, Spelling)> {
+        let Some(raw) = raw else { return Ok((Reading::Empty, Spelling::Plain)) };
         let Some(value) = ty.canonical(bounded(raw)?)? else {
-            return Ok((Reading::Invalid("not a finite number"), Form::Plain));
+            return Ok((Reading::Invalid("not a finite number"), Spelling::Plain));
         };
         let reading = match (self.normalize(ty, &value, region, scratch), hash) {
             (Ok(Canonical::Plain([])), _) => Reading::Empty,
             (Ok(Canonical::Plain(bytes)), _) => {
                 Reading::Key(hash.map_or_else(|| Digest::of(bytes).0, |hash| hash(bytes)))
             }
-            (Ok(Canonical::Hashed(digest)), None) => return Ok((Reading::Key(digest.0), Form::Hashed)),
+            (Ok(Canonical::Hashed(digest)), None) => return Ok((Reading::Key(digest.0), Spelling::Hashed)),
             (Ok(Canonical::Hashed(_)), Some(_)) => {
                 Reading::Invalid("a hash, which this protocol can only match as kind 'exact'")
             }
             (Err(reason), _) => Reading::Invalid(reason),
         };
-        Ok((reading, Form::Plain))
+        Ok((reading, Spelling::Plain))
     }
 
     /// The canonical form for people to read; `None` if the value is empty or invalid.

@@ -1,6 +1,6 @@
 //! UUIDs.
 
-use super::{Invalid, Region, cell, filler};
+use super::{Invalid, Region, cell, filler_hashes};
 
 const MALFORMED: Invalid = "not a UUID of 32 hex digits";
 
@@ -39,7 +39,7 @@ pub fn hyphenated(value: &str, _: Option<Region>, out: &mut String) -> Result<()
 fn is_md5_of_filler(id: &str) -> bool {
     let digits = id.chars().filter_map(|c| c.to_digit(16));
     let number = digits.fold(0u128, |number, digit| number << 4 | u128::from(digit));
-    filler::is_hash(&number.to_be_bytes())
+    filler_hashes::is_hash(&number.to_be_bytes())
 }
 
 fn undecorated(text: &str) -> &str {

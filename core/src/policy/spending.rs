@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Terms, Time};
+use super::terms::{Terms, Time, Usage};
 use crate::{Digest, Result, ensure};
 
 /// Charges are kept exactly up to this many; past it the closest in time are merged.
@@ -35,12 +35,6 @@ struct Charge {
 
 #[derive(Serialize, Deserialize)]
 struct StoredCharge(Time, Usage, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Time>);
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    pub keys: u64,
-    pub queries: u64,
-}
 
 /// The right to have a number of keys evaluated. It cannot be copied or made by other means.
 #[derive(Debug)]
@@ -88,7 +82,7 @@ impl Spending {
             used.queries
         );
         ensure!(
-            terms.epsilon_left(self).is_none_or(|left| terms.epsilon <= Some(left)),
+            terms.epsilon_left(self.epsilon).is_none_or(|left| terms.epsilon <= Some(left)),
             BudgetSpent,
             "the privacy budget is spent (max_epsilon), and it is for life; the query was not charged"
         );
@@ -179,15 +173,6 @@ impl From<StoredCharge> for Charge {
 impl From<Charge> for StoredCharge {
     fn from(charge: Charge) -> Self {
         Self(charge.time, charge.usage, charge.seen_ahead_at)
-    }
-}
-
-impl Usage {
-    fn plus(self, other: Usage) -> Usage {
-        Usage {
-            keys: self.keys.saturating_add(other.keys),
-            queries: self.queries.saturating_add(other.queries),
-        }
     }
 }
 

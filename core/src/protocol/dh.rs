@@ -4,12 +4,15 @@
 //! keeps. A query's keys then stay under both masks, which saves the unblinding.
 
 use psi_kernel::{Element, Kernel, Scalars};
-use rayon::prelude::*;
 
-use super::{CHUNK_KEYS, Options, Publisher, Querier, Reveal, Tag, Tagged, answers, multiply, oprf, scalars};
+use super::{CHUNK_KEYS, Options, Publisher, Querier, Tag, Tagged, answers, oprf};
+use crate::Result;
+use crate::crypto::labels;
+use crate::crypto::ristretto::{invalid_point, multiply, scalars};
+use crate::crypto::secret::Secret;
 use crate::key::Item;
-use crate::secret::Secret;
-use crate::{Result, labels};
+use crate::parallel::prelude::*;
+use crate::policy::Reveal;
 
 pub const TAGGED: Tagged = Tagged { remask: Some(remask), ..Tagged::new(publisher, querier) };
 
@@ -25,8 +28,8 @@ fn querier(secret: &Secret, _: &Options) -> Result<Box<dyn Querier>> {
 }
 
 fn remask(secret: &Secret, points: &[Element]) -> Result<Vec<Tag>> {
-    let (mask, mut masked) =
-        (scalars(&secret.derive(labels::BLINDS), 0, 1)?, vec![Element::default(); points.len()]);
+    let mask = scalars(&secret.derive(labels::BLINDS), 0, 1)?;
+    let mut masked = vec![Element::default(); points.len()];
     (points.par_chunks(CHUNK_KEYS).zip(masked.par_chunks_mut(CHUNK_KEYS)))
         .try_for_each(|(points, out)| multiply(points, Scalars::One(&mask[0]), out))?;
     Ok(tags(&masked))
@@ -42,7 +45,7 @@ impl Querier for Client {
     fn finalize(&mut self, _: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
         let points = answers(response, items.len())?;
         let valid = points.par_chunks(CHUNK_KEYS).all(|points| Kernel::selected().sum(points).is_ok());
-        valid.then(|| tags(points)).ok_or_else(oprf::invalid_point)
+        valid.then(|| tags(points)).ok_or_else(invalid_point)
     }
 }
 

@@ -1,16 +1,16 @@
 //! What a protocol with lasting tags consists of. Filters, refreshes, budgets and shared columns see only this.
 
 use psi_kernel::{Element, with_stack_wiped};
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroize;
 
-use super::{Line, PublicKey, Reveal};
+use crate::channel::Channel;
+use crate::crypto::labels;
+use crate::crypto::secret::{Key, Secret};
 use crate::filter::Fingerprint;
 use crate::key::Item;
-use crate::manifest::Parameters;
-use crate::policy::Permit;
-use crate::polynomial::Tick;
-use crate::secret::{Key, Secret};
-use crate::{Digest, Result, ensure, labels};
+use crate::policy::{Permit, Reveal};
+use crate::{Digest, Result, Tick, ensure};
 
 /// The most group elements that one message may carry.
 pub const MAX_BATCH: usize = 1 << 14;
@@ -21,6 +21,9 @@ pub const CHUNK_KEYS: usize = 256;
 /// The size of a group element in a message.
 pub const ELEMENT_BYTES: usize = 32;
 
+/// A compressed point of a curve whose encoding takes a byte more than ours.
+pub type WidePoint = [u8; 33];
+
 type Maker<T> = fn(&Secret, &Options) -> Result<Box<T>>;
 
 /// From the querier's secret and the publisher's points, to the tags that its queries will give.
@@ -28,8 +31,8 @@ pub type Remask = fn(&Secret, &[Element]) -> Result<Vec<Tag>>;
 
 #[derive(Clone, Copy)]
 pub struct Tagged {
-    pub(super) publisher: Maker<dyn Publisher>,
-    pub(super) querier: Maker<dyn Querier>,
+    pub(crate) publisher: Maker<dyn Publisher>,
+    pub(crate) querier: Maker<dyn Querier>,
     /// The keys in a querier's message. Pending requests depend on it: their blinds are drawn again, batch by batch.
     pub batch_keys: usize,
     /// The keys to give one thread to mask.
@@ -40,7 +43,7 @@ pub struct Tagged {
 }
 
 impl Tagged {
-    pub(super) const fn new(publisher: Maker<dyn Publisher>, querier: Maker<dyn Querier>) -> Self {
+    pub(crate) const fn new(publisher: Maker<dyn Publisher>, querier: Maker<dyn Querier>) -> Self {
         Self {
             publisher,
             querier,
@@ -74,7 +77,7 @@ pub struct Options<'a> {
     pub tick: Tick<'a>,
 }
 
-impl<'a> Options<'a> {
+impl Options<'_> {
     pub const PLAIN: Options<'static> = Options {
         reveal: Reveal::Matches,
         verifiable: false,
@@ -82,12 +85,11 @@ impl<'a> Options<'a> {
         setup: None,
         tick: &|| Ok(()),
     };
-
-    pub fn of(Parameters { reveal, public_key, setup, .. }: &'a Parameters, tick: Tick<'a>) -> Self {
-        let setup = Some(&setup[..]).filter(|setup| !setup.is_empty());
-        Self { reveal: *reveal, verifiable: public_key.is_some(), public_key: *public_key, setup, tick }
-    }
 }
+
+/// What evaluations can be checked against, in hex.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PublicKey(#[serde(with = "hex")] pub(super) Element);
 
 pub trait Publisher: Send + Sync {
     /// If its answers carry proofs.
@@ -104,7 +106,7 @@ pub trait Publisher: Send + Sync {
     fn mask(&self, items: &[Item]) -> Result<Vec<Tag>>;
 
     /// Comes before a query's first message.
-    fn meet(&mut self, _: &dyn Line) -> Result<()> {
+    fn handshake(&mut self, _: &dyn Channel) -> Result<()> {
         Ok(())
     }
 
@@ -113,7 +115,7 @@ pub trait Publisher: Send + Sync {
 }
 
 pub trait Querier: Send + Sync {
-    fn meet(&mut self, _: &dyn Line) -> Result<()> {
+    fn handshake(&mut self, _: &dyn Channel) -> Result<()> {
         Ok(())
     }
 
@@ -141,8 +143,8 @@ impl Publisher for Wiping<dyn Publisher> {
         with_stack_wiped(|| self.0.mask(items))
     }
 
-    fn meet(&mut self, line: &dyn Line) -> Result<()> {
-        with_stack_wiped(|| self.0.meet(line))
+    fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
+        with_stack_wiped(|| self.0.handshake(channel))
     }
 
     fn evaluate(&mut self, permit: &mut Permit, request: &[u8]) -> Result<Vec<u8>> {
@@ -151,8 +153,8 @@ impl Publisher for Wiping<dyn Publisher> {
 }
 
 impl Querier for Wiping<dyn Querier> {
-    fn meet(&mut self, line: &dyn Line) -> Result<()> {
-        with_stack_wiped(|| self.0.meet(line))
+    fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
+        with_stack_wiped(|| self.0.handshake(channel))
     }
 
     fn blind(&mut self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
@@ -183,6 +185,15 @@ impl Tag {
     /// Where a dataset is a list of points, the masked key.
     pub fn point(&self) -> [u8; 32] {
         std::array::from_fn(|i| self.0[i])
+    }
+
+    pub fn of_wide_point([prefix, x @ ..]: &WidePoint) -> Self {
+        Self::of(x, &[*prefix; 32])
+    }
+
+    /// The masked key, under a protocol whose points are wide.
+    pub fn wide_point(&self) -> WidePoint {
+        std::array::from_fn(|i| self.0[(i + 32) % 33])
     }
 
     /// What this key's shared record is sealed under.
@@ -218,119 +229,4 @@ pub(super) fn answers(message: &[u8], keys: usize) -> Result<&[Element]> {
     let elements = elements(message)?;
     ensure!(elements.len() == keys, Malformed, "the answer has {} elements for {keys} keys", elements.len());
     Ok(elements)
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::HashSet;
-
-    use super::*;
-    use crate::Code;
-    use crate::protocol::{PROTOCOLS, Pipe, Way};
-
-    struct Parties {
-        name: &'static str,
-        tagged: Tagged,
-        publisher: Box<dyn Publisher>,
-        querier: Box<dyn Querier>,
-        blinds: Secret,
-    }
-
-    fn all() -> impl Iterator<Item = Parties> {
-        PROTOCOLS.iter().filter_map(|protocol| {
-            let (Way::Tagged(tagged), [first, second]) = (protocol.way, Pipe::pair()) else { return None };
-            let mut publisher =
-                tagged.publisher(&Secret::from_bytes(&[4; 32]).unwrap(), &Options::PLAIN).unwrap();
-            let (setup, blinds) = (publisher.setup(), Secret::random().unwrap());
-            let mut querier =
-                tagged.querier(&blinds, &Options { setup: setup.as_deref(), ..Options::PLAIN }).unwrap();
-            std::thread::scope(|scope| {
-                scope.spawn(|| publisher.meet(&first).unwrap());
-                querier.meet(&second).unwrap();
-            });
-            Some(Parties { name: protocol.name, tagged, publisher, querier, blinds })
-        })
-    }
-
-    /// They differ in their last bytes only.
-    fn items(count: usize) -> Vec<Item> {
-        (0..count)
-            .map(|n| std::array::from_fn(|i| if i < 30 { 0 } else { (n >> (8 * (i - 30))) as u8 }))
-            .collect()
-    }
-
-    #[test]
-    fn oblivious_tags_equal_direct_ones() {
-        for Parties { name, tagged, mut publisher, mut querier, blinds } in all() {
-            let batches = [1, tagged.batch_keys.min(601), 3].map(items);
-            let requests: Vec<_> =
-                (0..).zip(&batches).map(|(batch, items)| querier.blind(batch, items).unwrap()).collect();
-            for ((batch, items), request) in (0..).zip(&batches).zip(requests) {
-                let mut permit = Permit::for_tests(items.len() as u64);
-                let (response, mut direct) =
-                    (publisher.evaluate(&mut permit, &request).unwrap(), publisher.mask(items).unwrap());
-                if let Some(remask) = tagged.remask {
-                    direct = remask(&blinds, &direct.iter().map(Tag::point).collect::<Vec<_>>()).unwrap();
-                }
-                assert!(querier.finalize(batch, items, &response).unwrap() == direct, "{name}");
-                assert_eq!(
-                    direct.iter().map(Tag::fingerprint).collect::<HashSet<_>>().len(),
-                    items.len(),
-                    "{name}"
-                );
-                assert!(permit.keys_left() == 0 && response.len() <= crate::protocol::PIECE_BYTES, "{name}");
-            }
-        }
-    }
-
-    /// So no blind, transfer or circuit is used twice. Two protocols have one blind for all keys.
-    #[test]
-    fn nothing_repeats_when_one_key_is_asked_about_again_and_again() {
-        for Parties { name, mut publisher, mut querier, .. } in
-            all().filter(|parties| !["dh", "openmined"].contains(&parties.name))
-        {
-            let mut traffic = Vec::new();
-            for batch in 0..2 {
-                let request = querier.blind(batch, &[[1; 32]; 3]).unwrap();
-                traffic.extend(publisher.evaluate(&mut Permit::for_tests(3), &request).unwrap());
-                traffic.extend(request);
-            }
-            assert_eq!(traffic.chunks(16).collect::<HashSet<_>>().len(), traffic.len() / 16, "{name}");
-        }
-    }
-
-    #[test]
-    fn bad_messages_and_the_neutral_element_are_refused() {
-        for Parties { name, mut publisher, mut querier, .. } in all() {
-            let (two, mut batch) = (items(2), 0);
-            let mut ask = |querier: &mut Box<dyn Querier>| {
-                batch += 1;
-                (batch, querier.blind(batch, &two).unwrap())
-            };
-            let spoilers: [fn(&mut Vec<u8>); 4] =
-                [|m| _ = m.pop(), Vec::clear, |m| m.fill(0), |m| m.fill(0xff)];
-            // Any bytes of the right length are some garbled circuit.
-            for spoil in &spoilers[..if name == "garbled_aes" { 2 } else { 4 }] {
-                let (batch, request) = ask(&mut querier);
-                let mut response = publisher.evaluate(&mut Permit::for_tests(2), &request).unwrap();
-                spoil(&mut response);
-                assert_eq!(
-                    querier.finalize(batch, &two, &response).err().unwrap().code(),
-                    Code::Malformed,
-                    "{name}"
-                );
-            }
-            let (_, request) = ask(&mut querier);
-            assert!(publisher.evaluate(&mut Permit::for_tests(1), &request).is_err(), "{name}");
-            for spoil in spoilers {
-                let mut request = request.clone();
-                spoil(&mut request);
-                assert_eq!(
-                    publisher.evaluate(&mut Permit::for_tests(9), &request).unwrap_err().code(),
-                    Code::Malformed,
-                    "{name}"
-                );
-            }
-        }
-    }
 }

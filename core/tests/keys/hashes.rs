@@ -4,8 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use openssl::hash::{MessageDigest, hash};
 use psi_core::Digest;
-use psi_core::key::Reading;
-use psi_core::value::Type;
+use psi_core::key::{Reading, Type};
 
 use crate::{KINDS, normalize, read};
 

@@ -9,8 +9,7 @@ mod tables;
 mod vectors;
 mod versions;
 
-use psi_core::key::{Invalid, Kind, Reading, Region};
-use psi_core::value::Type;
+use psi_core::key::{Invalid, Kind, Reading, Region, Type};
 
 const KINDS: [&str; 15] = [
     "exact",

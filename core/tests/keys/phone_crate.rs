@@ -12,7 +12,8 @@ use crate::properties::seeded;
 fn every_country_s_numbers_read_back() {
     let mut countries: Vec<_> = DATABASE.iter().filter(|country| country.id().len() == 2).collect();
     countries.sort_by_key(|country| country.id());
-    let (mut runner, mut compared) = (seeded(0), 0);
+    let mut runner = seeded(0);
+    let mut compared = 0;
     let mut wrong = Vec::new();
     for country in countries {
         let all = country.descriptors();

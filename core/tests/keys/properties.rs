@@ -3,8 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use psi_core::key::Reading;
-use psi_core::value::Type;
+use psi_core::key::{Reading, Type};
 
 use crate::{KINDS, normalize, read};
 

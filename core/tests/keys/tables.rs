@@ -1,8 +1,7 @@
 //! Values as people write them, and what each must become.
 
 use psi_core::Digest;
-use psi_core::key::{FREE_MAIL, Reading, Region};
-use psi_core::value::Type;
+use psi_core::key::{FREE_MAIL, Reading, Region, Type};
 
 use crate::{normalize, read};
 

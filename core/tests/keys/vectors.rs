@@ -3,8 +3,7 @@
 use std::io::Write;
 
 use psi_core::Digest;
-use psi_core::key::Reading;
-use psi_core::value::Type;
+use psi_core::key::{Reading, Type};
 
 use crate::{normalize, read};
 

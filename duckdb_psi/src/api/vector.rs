@@ -77,8 +77,8 @@ impl Chunk {
         // SAFETY: the column exists, and the type id says that its values are `T`s.
         unsafe {
             let vector = typed(duckdb_data_chunk_get_vector(self.0, column as idx_t), id)?;
-            let (data, validity) =
-                (duckdb_vector_get_data(vector).cast(), duckdb_vector_get_validity(vector));
+            let data = duckdb_vector_get_data(vector).cast();
+            let validity = duckdb_vector_get_validity(vector);
             Ok(Column { data, validity, len: self.len(), chunk: PhantomData })
         }
     }
@@ -194,10 +194,8 @@ impl Output {
         let ty = ty.logical();
         // SAFETY: the types agree, since only `Ty::Rows` is a list, and the result shares the buffers' ownership.
         unsafe {
-            let (result, own) = (
-                typed(self.vector, duckdb_get_type_id(ty.0))?,
-                Owned(duckdb_create_vector(ty.0, duckdb_vector_size().max(self.len as idx_t))),
-            );
+            let result = typed(self.vector, duckdb_get_type_id(ty.0))?;
+            let own = Owned(duckdb_create_vector(ty.0, duckdb_vector_size().max(self.len as idx_t)));
             ensure!(!own.0.is_null(), Internal, "cannot allocate result rows");
             write(own.0).map(|()| duckdb_vector_reference_vector(result, own.0))
         }

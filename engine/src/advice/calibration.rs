@@ -3,17 +3,18 @@
 use std::sync::Mutex;
 
 use bytes::Bytes;
-use psi_core::key::{Item, Kind};
+use psi_core::channel::{Channel, Pipe};
+use psi_core::crypto::secret::{Key, Secret};
+use psi_core::key::{Item, Kind, Type};
 use psi_core::policy::{Permit, Spending, Terms};
 use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
-use psi_core::protocol::{Line, Options, Pipe, Tagged};
-use psi_core::secret::{Key, Secret};
-use psi_core::value::Type;
+use psi_core::protocol::{Options, Tagged};
 use psi_core::{Cancel, Digest, Result, error, locked};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::job::{Work, no_threads};
-use crate::spill::Sorter;
+use crate::context::Context;
+use crate::rows::spill::{Raw, Sorter};
+use crate::system::threads::no_threads;
 
 /// Samples grow until one takes this long.
 const SAMPLE_SECONDS: f64 = 0.02;
@@ -54,25 +55,27 @@ pub struct Rates {
 }
 
 impl<'a> Calibration<'a> {
-    pub fn new(work: &'a Work) -> Result<Self> {
-        let (kind, mut scratch, count) = (Kind::named("email")?, String::new(), 1 << 15);
-        let (emails, items): (Vec<_>, _) =
-            ((0..count).map(|n| format!("user{n}@example.com")).collect(), items(count));
+    pub fn new(context: &'a Context) -> Result<Self> {
+        let kind = Kind::named("email")?;
+        let mut scratch = String::new();
+        let count = 1 << 15;
+        let emails: Vec<_> = (0..count).map(|n| format!("user{n}@example.com")).collect();
+        let items = items(count);
         let (reading, ()) = timed(|| {
             emails.iter().try_for_each(|email| {
                 kind.read(Type::Text, Some(email.as_bytes()), None, &mut scratch).map(drop)
             })
         })?;
         let (sorting, _) = timed(|| {
-            let mut sorter = Sorter::new(&work.room());
-            items.iter().try_for_each(|item| sorter.push(&[item])).and_then(|()| sorter.finish())
+            let mut sorter = Sorter::<Raw>::new(&context.spill());
+            items.iter().try_for_each(|item| sorter.push(item)).and_then(|()| sorter.finish())
         })?;
-        let pool = || work.db.settings.pool().num_threads(1).build().map_err(no_threads);
+        let pool = || context.db.settings.pool().num_threads(1).build().map_err(no_threads);
         Ok(Self {
             row_seconds: ROW_FACTOR * (reading + sorting) / count as f64,
             sort_seconds: ROW_FACTOR * sorting / count as f64,
             pools: [pool()?, pool()?],
-            cancel: &work.cancel,
+            cancel: &context.cancel,
         })
     }
 
@@ -84,10 +87,12 @@ impl<'a> Calibration<'a> {
         let options = Options { setup: setup.as_deref(), ..options };
         let (checking, mut querier) =
             self.pools[1].install(|| timed(|| protocol.querier(&Secret::random()?, &options)))?;
-        let [asking, answering] = self.both(|line| querier.meet(line), |line| publisher.meet(line))?;
+        let [asking, answering] =
+            self.both(|channel| querier.handshake(channel), |channel| publisher.handshake(channel))?;
 
         let masking = self.per_key(usize::MAX, |items| publisher.mask(items).map(drop))?;
-        let (mut up, mut down) = (0.0, 0.0);
+        let mut up = 0.0;
+        let mut down = 0.0;
         let querying = self.per_key(protocol.batch_keys, |items| {
             let request = querier.blind(0, items)?;
             let response = publisher.evaluate(&mut permit(items.len() as u64)?, &request)?;
@@ -118,8 +123,9 @@ impl<'a> Calibration<'a> {
             }
             keys *= 8;
         };
-        let (seconds, units, wanted) =
-            (least(first, || sample(keys))?, protocol.work(square(keys)), protocol.work(sizes));
+        let seconds = least(first, || sample(keys))?;
+        let units = protocol.work(square(keys));
+        let wanted = protocol.work(sizes);
         let scaled = |side: usize, by: f64| fixed[side] + (seconds[side] - fixed[side]).max(0.0) * by;
         Ok((scaled(0, wanted.0 / units.0), scaled(1, wanted.1 / units.1)))
     }
@@ -141,18 +147,18 @@ impl<'a> Calibration<'a> {
     }
 
     fn converse(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<[f64; 2]> {
-        fn run(line: &dyn Line, sizes: Sizes) -> Result<Run<'_>> {
-            Ok(Run { line, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 })
+        fn run(channel: &dyn Channel, sizes: Sizes) -> Result<Run<'_>> {
+            Ok(Run { channel, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 })
         }
-        let (ours, mut members) =
-            (items(sizes.querier as usize), items(sizes.publisher as usize).into_iter());
+        let ours = items(sizes.querier as usize);
+        let mut members = items(sizes.publisher as usize).into_iter();
         let mut next = move |count| Ok(members.by_ref().take(count).collect());
         let [asking, answering] = self.both(
-            |line| protocol.ask(&run(line, sizes)?, ours, &mut |_, _| Ok(())),
-            |line| {
+            |channel| protocol.ask(&run(channel, sizes)?, ours, &mut |_, _| Ok(())),
+            |channel| {
                 one_off::answer(
                     protocol,
-                    &run(line, sizes)?,
+                    &run(channel, sizes)?,
                     &mut permit(sizes.querier)?,
                     &mut next,
                     &mut |_| Ok(()),
@@ -165,8 +171,8 @@ impl<'a> Calibration<'a> {
     /// Runs two parties against each other.
     fn both(
         &self,
-        first: impl FnOnce(&dyn Line) -> Result<()> + Send,
-        second: impl FnOnce(&dyn Line) -> Result<()> + Send,
+        first: impl FnOnce(&dyn Channel) -> Result<()> + Send,
+        second: impl FnOnce(&dyn Channel) -> Result<()> + Send,
     ) -> Result<[Effort; 2]> {
         let [near, far] =
             Pipe::pair().map(|pipe| Meter { pipe, bytes_sent: Mutex::default(), cancel: self.cancel });
@@ -194,13 +200,13 @@ struct Meter<'a> {
 }
 
 impl Meter<'_> {
-    fn run(self, party: impl FnOnce(&dyn Line) -> Result<()>) -> Result<Effort> {
+    fn run(self, party: impl FnOnce(&dyn Channel) -> Result<()>) -> Result<Effort> {
         let (seconds, ()) = timed(|| party(&self))?;
         Ok(Effort { seconds, bytes_sent: self.bytes_sent.into_inner().unwrap_or_default() })
     }
 }
 
-impl Line for Meter<'_> {
+impl Channel for Meter<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
         *locked(&self.bytes_sent) += message.len() as f64;
         self.pipe.send(message)
@@ -210,7 +216,7 @@ impl Line for Meter<'_> {
         self.pipe.receive()
     }
 
-    fn tick(&self) -> Result<()> {
+    fn keep_alive(&self) -> Result<()> {
         self.cancel.check()
     }
 }

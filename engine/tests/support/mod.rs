@@ -1,88 +1,39 @@
-//! The smallest host of the engine, and a relay that sees and may alter every message inside TLS.
+//! A party on real sockets, and a relay that sees and may alter every message inside TLS.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use psi_connectors::{Client, Identity, Keypair, Link, Offer, Patience, Query, Service, Ticket};
-use psi_core::Cancel;
+use psi_connectors::{Client, Connection, Identity, Keypair, Service, Timeout};
+use psi_core::channel::Channel;
+use psi_core::wire::{Inquiry, Offer, Query, Ticket};
 use psi_engine::*;
 use zeroize::Zeroizing;
 
-pub struct Party {
-    settings: Settings,
-    _folder: tempfile::TempDir,
-}
-
-struct NoListener;
-
-impl Listener for NoListener {
-    fn serve(&self, _: &Url) -> Result<Url> {
-        unreachable!("the tests start their own servers")
-    }
-
-    fn stop(&self) -> Result<Option<Url>> {
-        unreachable!("the tests stop their own servers")
-    }
-}
+pub struct Party(in_process::Party);
 
 impl Party {
     pub fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let settings = Settings {
-            prefix: "psi_",
-            home: Home(Some(folder.path().to_owned())),
-            master_key_file: None,
-            threads: 2,
-            memory_limit: Settings::DEFAULT_MEMORY_LIMIT,
-            timeout: Duration::from_secs(20),
-            caller: Caller::default(),
-        };
-        Self { settings, _folder: folder }
+        Self(in_process::Party::new(None).unwrap())
     }
 
     pub fn db(&self) -> Database {
-        Database {
-            store: Arc::new(DirStore::new(self.settings.home.clone())),
-            settings: self.settings.clone(),
-        }
+        self.0.db()
     }
 
-    /// The cells of a call's result. Each of `values` is a row of its source, with commas between cells
-    /// and blobs in hex.
-    pub fn call(&self, function: &str, arguments: &[(&str, &str)], values: &[String]) -> Result<Vec<String>> {
-        let parameters = Call::new(function, Vec::new())?.function().parameters.iter();
-        let given =
-            parameters.map(|p| arguments.iter().find(|(name, _)| *name == p.name).map(|a| a.1.to_owned()));
-        let call = Call::new(function, given.collect())?;
-        let inputs = call.plan(&self.db())?;
-        let mut batch = inputs.first().map(|input| {
-            let column = |at: usize, name: &str| {
-                let mut column = Values::default();
-                for cell in values.iter().map(|value| value.split(',').nth(at).unwrap_or_default()) {
-                    column.push(Some(&if name == "blob" { hex::decode(cell).unwrap() } else { cell.into() }));
-                }
-                (if name == "blob" { Type::Bytes } else { Type::Text }, column)
-            };
-            Batch {
-                columns: input
-                    .columns
-                    .iter()
-                    .enumerate()
-                    .map(|(at, wanted)| column(at, &wanted.name))
-                    .collect(),
-            }
-        });
-        let (mut job, mut cells) = (Job::start(call, inputs, self.db(), Arc::new(NoListener))?, Vec::new());
-        loop {
-            match job.step()? {
-                Step::Hungry => job.feed(batch.take()),
-                Step::Rows(rows) => cells.extend(
-                    (0..rows.len()).map(|i| String::from_utf8_lossy(rows.get(i).unwrap_or_default()).into()),
-                ),
-                Step::Done => return Ok(cells),
-                Step::Working | Step::Errand(_) => {}
-            }
-        }
+    /// The cells of a call's result. Its source is `t`, whose `lines` have the columns k, v and g, or the first of them.
+    pub fn call(&self, function: &str, arguments: &[(&str, &str)], lines: &[String]) -> Result<Vec<String>> {
+        self.call_on(function, arguments, in_process::Table::parse(["k,v,g".to_owned()].iter().chain(lines)))
+    }
+
+    pub fn call_on(
+        &self,
+        function: &str,
+        arguments: &[(&str, &str)],
+        source: in_process::Table,
+    ) -> Result<Vec<String>> {
+        self.0.put("t", source);
+        let cells = self.0.call(function, arguments)?.rows.into_iter().flatten();
+        Ok(cells.map(|cell| String::from_utf8_lossy(&cell.unwrap_or_default()).into()).collect())
     }
 
     pub fn identity(&self) -> String {
@@ -168,7 +119,7 @@ pub struct Relay {
 
 impl Relay {
     fn client(&self) -> Result<Client> {
-        Client::connect(&self.upstream.0, &self.keypair, &[self.upstream.1], patience())
+        Client::connect(&self.upstream.0, &self.keypair, &[self.upstream.1], timeout())
     }
 
     fn pass(&self, kind: Kind, message: &[u8]) -> Vec<u8> {
@@ -188,39 +139,33 @@ impl Service for Relay {
         true
     }
 
-    fn offers(
-        &self,
-        _: Identity,
-        query_id: &str,
-        operation: &str,
-        dataset: Option<&str>,
-    ) -> Result<Vec<Offer>> {
-        self.client()?.offers(query_id, operation, dataset)
+    fn offers(&self, _: Identity, inquiry: &Inquiry) -> Result<Vec<Offer>> {
+        self.client()?.offers(inquiry)
     }
 
-    fn download(&self, _: Identity, ticket: &Ticket, link: &mut dyn Link) -> Result<()> {
+    fn download(&self, _: Identity, ticket: &Ticket, channel: &dyn Channel) -> Result<()> {
         let mut client = self.client()?;
-        let mut download = client.download(ticket)?;
+        let download = client.download(ticket)?;
         ticket.parts.iter().try_for_each(|name| {
             let kind = if name == "manifest" { Kind::Manifest } else { Kind::Part };
-            link.send_chunks(&self.pass(kind, &download.next_blob(u64::MAX)?))?;
-            link.send(&[])
+            channel.send_pieces(&self.pass(kind, &download.receive_blob(u64::MAX)?))?;
+            channel.send(&[])
         })
     }
 
     /// Only for queries of one batch. An aggregate has two messages each way.
-    fn query(&self, _: Identity, query: &Query, link: &mut dyn Link) -> Result<()> {
+    fn query(&self, _: Identity, query: &Query, channel: &dyn Channel) -> Result<()> {
         let mut client = self.client()?;
-        let mut upstream = client.query(query)?;
-        link.send(&upstream.receive()?)?;
+        let upstream = client.query(query)?;
+        channel.send(&upstream.receive()?)?;
         let messages = if query.aggregate.is_some() { 2 } else { 1 };
-        (0..messages).try_for_each(|_| upstream.send(&self.pass(Kind::Request, &link.receive()?)))?;
+        (0..messages).try_for_each(|_| upstream.send(&self.pass(Kind::Request, &channel.receive()?)))?;
         let answers = std::iter::repeat_with(|| upstream.receive())
             .filter(|answer| !matches!(answer, Ok(a) if a.is_empty()));
-        answers.take(messages).try_for_each(|answer| link.send(&self.pass(Kind::Answer, &answer?)))
+        answers.take(messages).try_for_each(|answer| channel.send(&self.pass(Kind::Answer, &answer?)))
     }
 }
 
-pub fn patience() -> Patience {
-    Patience { cancel: Cancel::default(), timeout: Duration::from_secs(20), setting: "psi_timeout".into() }
+pub fn timeout() -> Timeout {
+    Timeout { cancel: Cancel::default(), silence: Duration::from_secs(20), setting: "psi_timeout".into() }
 }

@@ -38,9 +38,9 @@ extern "C-unwind" fn psi_worker(database: pg_sys::Datum) {
 
 #[unsafe(no_mangle)]
 #[pg_guard]
-extern "C-unwind" fn psi_clerk(database: pg_sys::Datum) {
+extern "C-unwind" fn psi_charge_worker(database: pg_sys::Datum) {
     accept_signals();
-    if let Err(error) = crate::clerk::run(database.value() as u32, BackgroundWorker::get_extra()) {
+    if let Err(error) = crate::charge_worker::run(database.value() as u32, BackgroundWorker::get_extra()) {
         crate::errors::raise(&error);
     }
 }
@@ -78,9 +78,9 @@ fn allow_more_descriptors() {
 }
 
 /// False if no worker is free.
-pub fn start_clerk(database: u32, slip: &str) -> bool {
-    let worker = worker_for(database).set_type("pg_psi clerk").set_function("psi_clerk");
-    worker.set_extra(slip).set_restart_time(None).load_dynamic().is_ok()
+pub fn start_charge_worker(database: u32, request: &str) -> bool {
+    let worker = worker_for(database).set_type("pg_psi charge worker").set_function("psi_charge_worker");
+    worker.set_extra(request).set_restart_time(None).load_dynamic().is_ok()
 }
 
 pub fn start_worker(database: u32) -> Result<()> {
@@ -123,7 +123,8 @@ pub fn connect_worker(database: Target) {
         Target::Name(name) => BackgroundWorker::connect_worker_to_spi(Some(name), None),
     }
     let force = |name: &CStr, value: &CStr| {
-        let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_OVERRIDE);
+        let context = pg_sys::GucContext::PGC_SUSET;
+        let source = pg_sys::GucSource::PGC_S_OVERRIDE;
         // SAFETY: it copies both strings.
         unsafe { pg_sys::SetConfigOption(name.as_ptr(), value.as_ptr(), context, source) }
     };

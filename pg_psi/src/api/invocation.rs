@@ -25,7 +25,9 @@ impl Invocation {
     pub fn arguments(&self) -> Result<Vec<Option<String>>> {
         // SAFETY: the call has `nargs` arguments, and the signature has as many types.
         unsafe {
-            let (info, mut declared, mut count) = ((*self.0).flinfo, std::ptr::null_mut(), 0);
+            let info = (*self.0).flinfo;
+            let mut declared = std::ptr::null_mut();
+            let mut count = 0;
             pg_sys::get_func_signature((*info).fn_oid, &mut declared, &mut count);
             let arguments = (*self.0).args.as_slice((*self.0).nargs as usize).iter();
             let texts = arguments.zip(std::slice::from_raw_parts(declared, count as usize)).zip(0..);
@@ -99,7 +101,9 @@ impl Invocation {
                 store: pg_sys::tuplestore_begin_heap(random, false, pg_sys::work_mem),
                 columns: pg_sys::CreateTupleDescCopy(set.expectedDesc),
             });
-            (set.returnMode, set.setResult, set.setDesc) = (SFRM_Materialize, rows.store, rows.columns);
+            set.returnMode = SFRM_Materialize;
+            set.setResult = rows.store;
+            set.setDesc = rows.columns;
             Ok(rows)
         }
     }

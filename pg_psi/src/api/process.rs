@@ -16,7 +16,8 @@ pub fn without_signals<T>(body: impl FnOnce() -> T) -> T {
             unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
         }
     }
-    let (mut all, mut before) = (MaybeUninit::zeroed(), MaybeUninit::zeroed());
+    let mut all = MaybeUninit::zeroed();
+    let mut before = MaybeUninit::zeroed();
     // SAFETY: each set is filled before it is read.
     let _restore = unsafe {
         libc::sigfillset(all.as_mut_ptr());

@@ -96,7 +96,8 @@ impl Owner {
 
 /// A restricted operation, as when an index is built. After an error, the abort restores the user.
 fn as_user<T>(user: Oid, body: impl FnOnce() -> T) -> T {
-    let (mut caller, mut flags) = (Oid::INVALID, 0);
+    let mut caller = Oid::INVALID;
+    let mut flags = 0;
     let restricted = (pg_sys::SECURITY_LOCAL_USERID_CHANGE | pg_sys::SECURITY_RESTRICTED_OPERATION) as i32;
     // SAFETY: these only read and write the session's variables.
     unsafe {

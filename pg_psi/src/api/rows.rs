@@ -35,11 +35,13 @@ impl Rows {
                 let mut readers: Vec<_> = (1..=width as i32)
                     .map(|at| Reader::of(pg_sys::SPI_gettypeid(self.columns, at)))
                     .collect();
-                let (mut datums, mut nulls) = (vec![Datum::null(); width], vec![true; width]);
+                let mut datums = vec![Datum::null(); width];
+                let mut nulls = vec![true; width];
                 for first in (0..cells.len()).step_by(columns.len()) {
                     for (at, (reader, (_, ty))) in readers.iter_mut().zip(columns).enumerate() {
                         let datum = cells.get(first + at).and_then(|cell| reader.read(cell, *ty));
-                        (datums[at], nulls[at]) = (datum.unwrap_or(Datum::null()), datum.is_none());
+                        datums[at] = datum.unwrap_or(Datum::null());
+                        nulls[at] = datum.is_none();
                     }
                     pg_sys::tuplestore_putvalues(
                         self.store,
@@ -56,8 +58,8 @@ impl Rows {
     pub fn fits_its_table(&self) -> bool {
         // SAFETY: a catalog look-up, and SPI checks the columns' numbers.
         unsafe {
-            let (ours, theirs) =
-                (self.columns, pg_sys::lookup_rowtype_tupdesc_copy((*self.columns).tdtypeid, -1));
+            let ours = self.columns;
+            let theirs = pg_sys::lookup_rowtype_tupdesc_copy((*self.columns).tdtypeid, -1);
             (1..=(*ours).natts).all(|at| pg_sys::SPI_gettypeid(ours, at) == pg_sys::SPI_gettypeid(theirs, at))
         }
     }
@@ -104,8 +106,8 @@ struct Reader {
 
 impl Reader {
     fn of(ty: Oid) -> Self {
-        let (mut reader, mut function) =
-            (Self { ty, function: Default::default(), parameter: Oid::INVALID }, Oid::INVALID);
+        let mut reader = Self { ty, function: Default::default(), parameter: Oid::INVALID };
+        let mut function = Oid::INVALID;
         // SAFETY: catalog look-ups.
         unsafe {
             pg_sys::getTypeInputInfo(ty, &mut function, &mut reader.parameter);

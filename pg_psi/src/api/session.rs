@@ -52,7 +52,8 @@ pub fn with_settings<T>(settings: &[(&CStr, &CStr)], body: impl FnOnce() -> T) -
 
 /// `action` says how long the value lasts.
 pub(super) fn set(name: &CStr, value: &CStr, action: pg_sys::GucAction::Type) {
-    let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    let context = pg_sys::GucContext::PGC_USERSET;
+    let source = pg_sys::GucSource::PGC_S_SESSION;
     // SAFETY: it copies both strings.
     unsafe {
         pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), context, source, action, true, 0, false)

@@ -23,7 +23,8 @@ pub fn execute(sql: &str, arguments: &[&[u8]]) -> Result<Outcome> {
         let mut values: Vec<_> = arguments.iter().filter_map(|bytes| bytes.into_datum()).collect();
         // SAFETY: both arrays have `count` entries, and each cell's type is checked before it is read.
         unsafe {
-            let (sql, count) = (to_server(sql.as_bytes()), values.len() as i32);
+            let sql = to_server(sql.as_bytes());
+            let count = values.len() as i32;
             let status = pg_sys::SPI_execute_with_args(
                 sql.as_ptr(),
                 count,
@@ -34,7 +35,8 @@ pub fn execute(sql: &str, arguments: &[&[u8]]) -> Result<Outcome> {
                 0,
             );
             ensure!(status >= 0, Internal, "SPI failed with status {status}");
-            let (rows, mut cells) = (pg_sys::SPI_processed, Vec::new());
+            let rows = pg_sys::SPI_processed;
+            let mut cells = Vec::new();
             if !pg_sys::SPI_tuptable.is_null() {
                 let fetched = Fetched::of_table(&*pg_sys::SPI_tuptable, rows as usize);
                 for (row, column) in (0..fetched.rows.len())

@@ -83,7 +83,9 @@ impl Converter {
                 pg_sys::fmgr_info(function, &mut info);
                 info
             };
-            let (base, mut function, mut variable) = (pg_sys::getBaseType(from), Oid::INVALID, false);
+            let base = pg_sys::getBaseType(from);
+            let mut function = Oid::INVALID;
+            let mut variable = false;
             let explicit = pg_sys::CoercionContext::COERCION_EXPLICIT;
             let how = match base {
                 pg_sys::TEXTOID | pg_sys::VARCHAROID => How::Text,
@@ -108,7 +110,8 @@ impl Converter {
 
     /// Allocates in the current memory context, which the caller should soon reset.
     pub fn convert<'a>(&mut self, column: impl Iterator<Item = Option<Value<'a>>>) -> Values {
-        let (mut values, canonical) = (Values::default(), matches!(self.how, How::Output(_, true)));
+        let mut values = Values::default();
+        let canonical = matches!(self.how, How::Output(_, true));
         with_settings(if canonical { &CANONICAL } else { &[] }, || {
             column.for_each(|value| self.push(value, &mut values))
         });

@@ -1,7 +1,7 @@
 //! Prints the extension's install script, from the engine's catalog. Given an earlier release's, it prints the upgrade.
 
-use psi_engine::catalog::{Columns, FUNCTIONS, Function, Returns, SqlType};
-use psi_engine::pair::Operation;
+use psi_engine::catalog::{Columns, Function, Returns, SqlType};
+use psi_engine::pair::PairFunction;
 
 const PREAMBLE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
 \echo Use "CREATE EXTENSION pg_psi" to load this file. \quit
@@ -122,7 +122,8 @@ fn main() -> std::io::Result<()> {
     if !before.contains(SAFEKEEPING) {
         print!("{SAFEKEEPING}");
     }
-    let functions = FUNCTIONS.iter().map(|function| (qualified_name(function), declaration(function)));
+    let functions =
+        psi_engine::catalog::functions().map(|function| (qualified_name(function), declaration(function)));
     for (name, declaration) in functions.chain(pair_scalars()) {
         upgrade(&name, declaration, before).inspect(|sql| println!("\n{sql}"));
     }
@@ -136,7 +137,7 @@ fn withhold(object: &str) -> String {
 
 /// Each one's qualified name and declaration.
 fn pair_scalars() -> impl Iterator<Item = (String, String)> {
-    Operation::ALL.into_iter().map(Operation::name).map(|name| {
+    PairFunction::ALL.into_iter().map(PairFunction::name).map(|name| {
         let declaration = format!(
             "CREATE FUNCTION psi.\"{name}\"(\"id\" pg_catalog.text, \"name\" pg_catalog.text, \
              \"encoding\" pg_catalog.text DEFAULT 'base64')\nRETURNS pg_catalog.text\n\

@@ -165,7 +165,8 @@ impl Vector {
             let mut carry = multiply_words(excess, words(19));
             for limb in &mut limbs {
                 let sum = add_words(*limb, carry);
-                (*limb, carry) = (and(sum, words(LOW_51)), above_51(sum));
+                *limb = and(sum, words(LOW_51));
+                carry = above_51(sum);
             }
             limbs
         })

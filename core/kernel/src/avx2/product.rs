@@ -125,7 +125,8 @@ impl Columns {
     /// double holds up to 8; and q is at most 8, so limb 0 gains at most 152 units.
     #[inline(always)]
     fn reduce(&self) -> [__m256d; 5] {
-        let (lower, upper) = (limbs!(|k| self.limbs[k].unwrap()), limbs!(|k| self.limbs[k + 5].unwrap()));
+        let lower = limbs!(|k| self.limbs[k].unwrap());
+        let upper = limbs!(|k| self.limbs[k + 5].unwrap());
         let nineteen = constant!(19.0);
         let carries = limbs!(|k| round(mul_add(upper[k], nineteen, lower[k])));
         let carried_in = add_carries(lower, carries);

@@ -106,7 +106,8 @@ impl<W: Words> Gf64Sum<W> {
 
     #[inline(always)]
     pub fn reduce(self) -> Gf64<W> {
-        let (low, high) = (self.0.lows(self.1), self.0.highs(self.1));
+        let low = self.0.lows(self.1);
+        let high = self.0.highs(self.1);
         // What the shifts below push out. A product's top bit is clear, so the shift by one loses nothing.
         let high = high ^ high.shr::<60>() ^ high.shr::<61>();
         // x^4 + x^3 + x + 1 = (x + 1)(x^3 + 1).
@@ -191,11 +192,16 @@ impl<W: Words> Field for Gf256<W> {
 
     #[inline(always)]
     fn times(self, other: Self) -> Self {
-        let ([a, b], [e, f]) = (product(self.0, other.0), product(self.1, other.1));
+        let [a, b] = product(self.0, other.0);
+        let [e, f] = product(self.1, other.1);
         let [c, d] = product(self.0 ^ self.1, other.0 ^ other.1);
-        let (p0, p1, p2, p3) = (a, b ^ c ^ a ^ e, e ^ d ^ b ^ f, f);
+        let p0 = a;
+        let p1 = b ^ c ^ a ^ e;
+        let p2 = e ^ d ^ b ^ f;
+        let p3 = f;
         // From the top, each word is replaced by its product with the modulus's tail, four words lower.
-        let (tail, zero) = (W::splat(0x425), W::default());
+        let tail = W::splat(0x425);
+        let zero = W::default();
         let top = p3.clmul::<0x01>(tail);
         let p2 = p2 ^ top.highs(zero);
         let middle = p2.clmul::<0x01>(tail);
@@ -209,14 +215,17 @@ impl<W: Words> Field for Gf256<W> {
 /// The low and the high block.
 #[inline(always)]
 fn product<W: Words>(a: W, b: W) -> [W; 2] {
-    let (middle, zero) = (a.clmul::<0x01>(b) ^ a.clmul::<0x10>(b), W::default());
+    let middle = a.clmul::<0x01>(b) ^ a.clmul::<0x10>(b);
+    let zero = W::default();
     [a.clmul::<0x00>(b) ^ zero.lows(middle), a.clmul::<0x11>(b) ^ middle.highs(zero)]
 }
 
 /// Modulo x^128 + `tail`.
 #[inline(always)]
 fn product_modulo<W: Words>(a: W, b: W, tail: u64) -> W {
-    let (tail, zero, high) = (W::splat(tail), W::default(), a.clmul::<0x11>(b));
+    let tail = W::splat(tail);
+    let zero = W::default();
+    let high = a.clmul::<0x11>(b);
     let middle = a.clmul::<0x01>(b) ^ a.clmul::<0x10>(b) ^ high.clmul::<0x01>(tail);
     a.clmul::<0x00>(b) ^ zero.lows(middle) ^ (high ^ middle.highs(zero)).clmul::<0x00>(tail)
 }
@@ -226,8 +235,10 @@ fn product_modulo<W: Words>(a: W, b: W, tail: u64) -> W {
 fn block<W: Words>(bytes: &[u8], offset: usize) -> W {
     let mut padded = [0; 16];
     padded[offset..offset + bytes.len()].copy_from_slice(bytes);
-    let (value, mut words) = (u128::from_le_bytes(padded), [0; MAX_WORDS]);
-    (words[0], words[1]) = (value as u64, (value >> 64) as u64);
+    let value = u128::from_le_bytes(padded);
+    let mut words = [0; MAX_WORDS];
+    words[0] = value as u64;
+    words[1] = (value >> 64) as u64;
     W::from_words(words)
 }
 

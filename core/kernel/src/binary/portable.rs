@@ -91,7 +91,8 @@ impl BitAnd for Block {
 fn product(a: u64, b: u64) -> u128 {
     const FIFTHS: u128 = 0x2108_4210_8421_0842_1084_2108_4210_8421;
     let fifths = |word: u64| [0, 1, 2, 3, 4].map(|first| u128::from(word & (FIFTHS << first) as u64));
-    let (a, b) = (fifths(a), fifths(b));
+    let a = fifths(a);
+    let b = fifths(b);
     (0..5).fold(0, |sum, place| {
         sum | (0..5).fold(0, |terms, i| terms ^ a[i].wrapping_mul(b[(5 + place - i) % 5])) & FIFTHS << place
     })

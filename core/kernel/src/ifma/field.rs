@@ -95,7 +95,8 @@ impl Field for Vector {
     /// folded, with 4 low and 5 high halves: under 6.6 * 2^52. So a limb is below 127 * 2^52.
     #[inline(always)]
     fn loose_product(&self, other: &Self) -> Loose {
-        let (a, b) = (&self.0, &other.0);
+        let a = &self.0;
+        let b = &other.0;
         let upper = add_products::<HIGH, ALL>([splat(0); 5], a, b, 5);
         let upper = add_products::<LOW, ALL>(limbs!(|k| twice(upper[k])), a, b, 5);
         let sum = add_products::<HIGH, ALL>(limbs!(|k| add(shift_left::<3>(upper[k]), upper[k])), a, b, 0);
@@ -165,7 +166,8 @@ impl Vector {
             let mut limbs = self.0;
             for limb in &mut limbs {
                 let sum = add(*limb, carry);
-                (*limb, carry) = (low_51(sum), above_51(sum));
+                *limb = low_51(sum);
+                carry = above_51(sum);
             }
             limbs
         })

@@ -48,10 +48,14 @@ impl<F: Field> Point<F> {
         // Each value is carried as soon as it can be, which leaves fewer registers to spill.
         let y = self.g.loose_product(&self.f);
         let x = self.e.loose_product(&self.h);
-        let (sum, y, x) = (F::carry(x + y), F::carry(y), F::carry(x));
+        let sum = F::carry(x + y);
+        let y = F::carry(y);
+        let x = F::carry(x);
         let z = F::carry(self.f.loose_product(&self.h));
-        let (yy, xx) = (y.loose_square(), x.loose_square());
-        let (f, g) = (F::carry(yy - xx), F::carry(yy + xx));
+        let yy = y.loose_square();
+        let xx = x.loose_square();
+        let f = F::carry(yy - xx);
+        let g = F::carry(yy + xx);
         let e = F::carry(sum.loose_square() - g.loose());
         let zz = z.loose_square();
         Point { e, f, g, h: F::carry(zz + zz - f.loose()) }
@@ -66,10 +70,12 @@ impl<F: Field> Point<F> {
         // Negating `other` swaps Y + X with Y - X, and changes the sign of c.
         let a = F::carry(y - x).loose_product(&F::select(negate, &other.y_plus_x, &other.y_minus_x));
         let b = F::carry(y + x).loose_product(&F::select(negate, &other.y_minus_x, &other.y_plus_x));
-        let (e, g) = (F::carry(b - a), F::carry(b + a));
+        let e = F::carry(b - a);
+        let g = F::carry(b + a);
         let c = t.loose_product(&other.two_d_t);
         let d = z.loose_product(&other.two_z);
-        let (sum, difference) = (F::carry(d + c), F::carry(d - c));
+        let sum = F::carry(d + c);
+        let difference = F::carry(d - c);
         Point { e, f: F::select(negate, &difference, &sum), g, h: F::select(negate, &sum, &difference) }
     }
 

@@ -113,7 +113,8 @@ pub fn sqrt_ratios<F: Field>(ratios: [(F, F); 2]) -> [(Mask, F); 2] {
 /// Replaces each value by its inverse, with one inversion for each lane. A zero stays zero and does
 /// not affect the others.
 pub fn invert_all<F: Field>(values: &mut [F]) {
-    let (zero, one) = (F::constant(&ZERO), F::constant(&ONE));
+    let zero = F::constant(&ZERO);
+    let one = F::constant(&ONE);
     let mut before = zeroize::Zeroizing::new(Vec::with_capacity(values.len()));
     let mut product = one;
     for value in values.iter() {

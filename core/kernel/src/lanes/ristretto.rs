@@ -11,7 +11,8 @@ use crate::{Element, InvalidPoint};
 
 /// Element derivation (section 4.3.4): the sum of the Elligator maps of the two halves.
 pub fn from_uniform_bytes<F: Field>(bytes: &[[u8; 64]]) -> Point<F> {
-    let (one, d) = (F::constant(&ONE), F::constant(&D));
+    let one = F::constant(&ONE);
+    let d = F::constant(&D);
     let minus_one = one.negated();
     let t = [0, 1].map(|half| F::load(bytes.iter().map(|bytes| &bytes.as_chunks().0[half])));
     let r = t.map(|t| t.squared().times(&F::constant(&SQRT_M1)));
@@ -21,7 +22,10 @@ pub fn from_uniform_bytes<F: Field>(bytes: &[[u8; 64]]) -> Point<F> {
     });
     let roots = sqrt_ratios(ratios);
     let [first, second] = [0, 1].map(|half| {
-        let (t, r, (_, v), (was_square, s)) = (&t[half], &r[half], &ratios[half], &roots[half]);
+        let t = &t[half];
+        let r = &r[half];
+        let (_, v) = &ratios[half];
+        let (was_square, s) = &roots[half];
         let s = s.times(t).abs().negated().replaced(*was_square, s);
         let c = r.replaced(*was_square, &minus_one);
         let n = c.times(&r.minus(&one)).times(&F::constant(&D_MINUS_ONE_SQ)).minus(v);
@@ -43,7 +47,8 @@ pub fn decode<F: Field>(encoded: [&[Element]; 2]) -> Result<[Point<F>; 2], Inval
     let s = encoded.map(|encoded| F::load(encoded.iter()));
     let parts = s.map(|s| {
         let ss = s.squared();
-        let (u1, u2) = (one.minus(&ss), one.plus(&ss));
+        let u1 = one.minus(&ss);
+        let u2 = one.plus(&ss);
         let u2_sqr = u2.squared();
         let v = F::constant(&D).times(&u1.squared()).plus(&u2_sqr).negated();
         (u1, u2, v, v.times(&u2_sqr))
@@ -52,7 +57,9 @@ pub fn decode<F: Field>(encoded: [&[Element]; 2]) -> Result<[Point<F>; 2], Inval
 
     let mut faults = 0;
     let points = [0, 1].map(|n| {
-        let (s, (u1, u2, v, _), (was_square, invsqrt)) = (&s[n], &parts[n], &roots[n]);
+        let s = &s[n];
+        let (u1, u2, v, _) = &parts[n];
+        let (was_square, invsqrt) = &roots[n];
         let den_x = invsqrt.times(u2);
         let den_y = invsqrt.times(&den_x).times(v);
         let x = s.plus(s).times(&den_x).abs();

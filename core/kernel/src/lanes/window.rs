@@ -77,7 +77,9 @@ pub fn multiples<F: Field>(point: &Point<F>) -> [Addend<F>; MULTIPLES] {
     let p3 = p2.plus(&once);
     let p4 = p2.doubled();
     let p6 = p3.doubled();
-    let (p5, p7, p8) = (p4.plus(&once), p6.plus(&once), p4.doubled());
+    let p5 = p4.plus(&once);
+    let p7 = p6.plus(&once);
+    let p8 = p4.doubled();
     [once, p2.addend(), p3.addend(), p4.addend(), p5.addend(), p6.addend(), p7.addend(), p8.addend()]
 }
 

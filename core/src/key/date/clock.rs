@@ -43,7 +43,8 @@ fn clock(text: &str) -> Option<Clock> {
     rest = rest.trim_ascii_start();
     for (half, start) in [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)] {
         if let Some(after) = cell::strip_prefix(rest, half) {
-            (hour, rest) = (hour % 12 + start, after.trim_ascii_start());
+            hour = hour % 12 + start;
+            rest = after.trim_ascii_start();
         }
     }
     Some(Clock(hour * 60 + minute - offset(rest)?))

@@ -59,19 +59,19 @@ fn unwrapped(value: &str) -> Result<&str, Invalid> {
     }
 }
 
-/// What follows `scheme://`, `//` or `mailto:`, or one of the usual slips in typing them.
+/// What follows `spec://`, `//` or `mailto:`, or one of the usual slips in typing them.
 fn after_scheme(value: &str) -> Option<&str> {
-    let (scheme, rest) = value.split_at(value.bytes().take_while(u8::is_ascii_alphanumeric).count());
-    let is = |name: &str| scheme.eq_ignore_ascii_case(name);
+    let (spec, rest) = value.split_at(value.bytes().take_while(u8::is_ascii_alphanumeric).count());
+    let is = |name: &str| spec.eq_ignore_ascii_case(name);
     if is("mailto") {
         rest.strip_prefix(':')
     } else if (is("http") || is("https")) && rest.starts_with([':', '/']) {
         let rest = rest.trim_start_matches([':', '/', '\\']);
-        // A form that adds the scheme does so even if the user typed one.
+        // A form that adds the spec does so even if the user typed one.
         let again = cell::strip_prefix(rest, "http://").or_else(|| cell::strip_prefix(rest, "https://"));
         Some(again.unwrap_or(rest))
     } else {
-        rest.strip_prefix(if scheme.is_empty() { "//" } else { "://" })
+        rest.strip_prefix(if spec.is_empty() { "//" } else { "://" })
     }
 }
 

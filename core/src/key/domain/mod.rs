@@ -5,10 +5,10 @@ mod providers;
 
 use std::borrow::Cow;
 
+use host::Location;
 use idna::AsciiDenyList;
 
 use super::{Invalid, Region, cell, filler};
-use host::Location;
 
 /// Why `company_domain` skips a value. A contact list is expected to hold many of these.
 pub const FREE_MAIL: Invalid = "free-mail provider";

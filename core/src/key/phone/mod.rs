@@ -9,10 +9,10 @@ mod written;
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::{Invalid, Region, cell};
 use plan::Plan;
-pub use plan::regions;
 use written::Written;
+
+use super::{Invalid, Region, cell};
 
 const NEEDS_REGION: Invalid = "national form without region";
 const IMPOSSIBLE: Invalid = "wrong number of digits for the country";

@@ -10,12 +10,6 @@ use crate::key::Region;
 
 include!(concat!(env!("OUT_DIR"), "/plans.rs"));
 
-/// The codes of the countries that have a plan.
-pub fn regions() -> impl Iterator<Item = &'static str> {
-    // Worldwide services such as +800 are filed under "001".
-    PLANS.iter().map(|plan| plan.region).filter(|region| region.len() == 2)
-}
-
 /// Its methods take national significant numbers: the digits after the calling code.
 pub struct Plan {
     region: &'static str,

@@ -24,7 +24,8 @@ impl Written {
             return Err(MALFORMED);
         }
         let mut digits = String::with_capacity(text.len());
-        let (mut has_plus, mut first_group) = (false, None);
+        let mut has_plus = false;
+        let mut first_group = None;
         for byte in text.bytes() {
             match byte {
                 b'0'..=b'9' => digits.push(byte.into()),

@@ -9,9 +9,10 @@ use zeroize::Zeroizing;
 
 use super::circuit::{self, AND_GATES, Gates, State, Wires};
 use super::{Function, Output, word};
-use crate::secret::{Key, Secret};
-use crate::transfer::extension::{BITS, Pad, spread};
-use crate::{Result, labels};
+use crate::Result;
+use crate::crypto::labels;
+use crate::crypto::ot::extension::{BITS, Pad, spread};
+use crate::crypto::secret::{Key, Secret};
 
 pub struct GarbledAes {
     cipher: Box<Aes128Enc>,
@@ -36,12 +37,14 @@ impl Function for GarbledAes {
 
     /// An input bit's label for 0 is its pad for 0. The correction turns its pad for 1 into its label for 1.
     fn answer(&self, [zeros, ones]: [&[Pad]; 2], randomness: &Key, out: &mut [u8]) -> Result<()> {
-        let (offset, hash_key) = (word(randomness.expose()) | 1, randomness.expose().as_chunks().0[1]);
+        let offset = word(randomness.expose()) | 1;
+        let hash_key = randomness.expose().as_chunks().0[1];
         let (head, tables) = out.as_chunks_mut::<16>().0.split_at_mut(2 + BITS);
         let mut garbler =
             Garbler { hash: Hash::new(&hash_key), offset, round_keys: &self.round_keys, tables };
         let labels = circuit::encrypt(&mut garbler, |bit| word(&zeros[bit]));
-        (head[0], head[1]) = (hash_key, colours(&labels).to_le_bytes());
+        head[0] = hash_key;
+        head[1] = colours(&labels).to_le_bytes();
         (0..BITS)
             .for_each(|bit| head[2 + bit] = (word(&zeros[bit]) ^ word(&ones[bit]) ^ offset).to_le_bytes());
         Ok(())
@@ -50,10 +53,8 @@ impl Function for GarbledAes {
     fn open(input: u128, pads: &[Pad], answer: &[u8]) -> Result<Output> {
         let (head, tables) = answer.as_chunks::<16>().0.split_at(2 + BITS);
         let label = |bit: usize| word(&pads[bit]) ^ word(&head[2 + bit]) & spread(input, bit);
-        let (labels, mut output) = (
-            circuit::encrypt(&mut Evaluator { hash: Hash::new(&head[0]), tables }, label),
-            Output::default(),
-        );
+        let labels = circuit::encrypt(&mut Evaluator { hash: Hash::new(&head[0]), tables }, label);
+        let mut output = Output::default();
         output[..16].copy_from_slice(&(colours(&labels) ^ word(&head[1])).to_le_bytes());
         Ok(output)
     }
@@ -74,11 +75,14 @@ struct Garbler<'a> {
 
 impl Gates for Garbler<'_> {
     fn and(&mut self, a: Wires, b: Wires) -> Wires {
-        let (first, offsets) = (self.hash.gates, Wires([self.offset; 16]));
+        let first = self.hash.gates;
+        let offsets = Wires([self.offset; 16]);
         let [a0, b0, a1, b1] = self.hash.next([a, b, a ^ offsets, b ^ offsets]);
         Wires(std::array::from_fn(|i| {
-            let (a_colour, b_colour) = (spread(a.0[i], 0), spread(b.0[i], 0));
-            let (ours, theirs) = (a0.0[i] ^ a1.0[i] ^ b_colour & self.offset, b0.0[i] ^ b1.0[i]);
+            let a_colour = spread(a.0[i], 0);
+            let b_colour = spread(b.0[i], 0);
+            let ours = a0.0[i] ^ a1.0[i] ^ b_colour & self.offset;
+            let theirs = b0.0[i] ^ b1.0[i];
             self.tables[2 * (first + i)..][..2]
                 .copy_from_slice(&[ours, theirs ^ a.0[i]].map(u128::to_le_bytes));
             a0.0[i] ^ a_colour & ours ^ b0.0[i] ^ b_colour & theirs
@@ -99,7 +103,8 @@ struct Evaluator<'a> {
 
 impl Gates for Evaluator<'_> {
     fn and(&mut self, a: Wires, b: Wires) -> Wires {
-        let (first, [ha, hb]) = (self.hash.gates, self.hash.next([a, b]));
+        let first = self.hash.gates;
+        let [ha, hb] = self.hash.next([a, b]);
         Wires(std::array::from_fn(|i| {
             let [ours, theirs] = [0, 1].map(|half| word(&self.tables[2 * (first + i) + half]));
             ha.0[i] ^ spread(a.0[i], 0) & ours ^ hb.0[i] ^ spread(b.0[i], 0) & (theirs ^ a.0[i])

@@ -11,15 +11,17 @@ mod naor_reingold;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::{Line, Options, PIECE_BYTES, Publisher, Querier, Tag, Tagged};
+use super::{Options, Publisher, Querier, Tag, Tagged};
+use crate::channel::{Channel, PIECE_BYTES};
+use crate::crypto::labels;
+use crate::crypto::ot::extension::{Pad, Receiver, Sender, Transfers};
+use crate::crypto::secret::{Key, Secret};
 use crate::key::Item;
+use crate::parallel::prelude::*;
 use crate::policy::Permit;
-use crate::secret::{Key, Secret};
-use crate::transfer::extension::{Pad, Receiver, Sender, Transfers};
-use crate::{Digest, Result, ensure, error, labels};
+use crate::{Digest, Result, ensure, error};
 
 pub const NAOR_REINGOLD: Tagged = tagged::<naor_reingold::NaorReingold>();
 pub const GARBLED_AES: Tagged = tagged::<garbled_aes::GarbledAes>();
@@ -66,8 +68,8 @@ impl<F: Function> Publisher for Server<F> {
         Ok(Tag::all(items, &outputs))
     }
 
-    fn meet(&mut self, line: &dyn Line) -> Result<()> {
-        self.session = Some((Sender::meet(line, &Key::random()?)?, Key::random()?));
+    fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
+        self.session = Some((Sender::handshake(channel, &Key::random()?)?, Key::random()?));
         Ok(())
     }
 
@@ -77,8 +79,8 @@ impl<F: Function> Publisher for Server<F> {
         permit.spend(transfers.blocks() as u64)?;
         let mut answers = vec![0; transfers.blocks() * F::ANSWER_BYTES];
         answers.par_chunks_mut(F::ANSWER_BYTES).enumerate().try_for_each(|(block, out)| {
-            let ([zeros, ones], own) =
-                (transfers.both(block), randomness.derive(&(transfers.first + block as u64).to_le_bytes()));
+            let [zeros, ones] = transfers.both(block);
+            let own = randomness.derive(&(transfers.first + block as u64).to_le_bytes());
             psi_kernel::with_stack_wiped(|| self.function.answer([&zeros, &ones], &own, out))
         })?;
         Ok(answers)
@@ -92,8 +94,8 @@ struct Client<F> {
 }
 
 impl<F: Function> Querier for Client<F> {
-    fn meet(&mut self, line: &dyn Line) -> Result<()> {
-        self.receiver = Some(Receiver::meet(line, &Key::random()?)?);
+    fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
+        self.receiver = Some(Receiver::handshake(channel, &Key::random()?)?);
         Ok(())
     }
 
@@ -106,7 +108,8 @@ impl<F: Function> Querier for Client<F> {
     fn finalize(&mut self, _: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
         let transfers =
             self.unanswered.pop_front().filter(|sent| sent.blocks() == items.len()).ok_or_else(unmet)?;
-        let (bytes, keys) = (response.len(), items.len());
+        let bytes = response.len();
+        let keys = items.len();
         ensure!(bytes == keys * F::ANSWER_BYTES, Malformed, "the answer has {bytes} bytes for {keys} keys");
         let mut outputs = Zeroizing::new(vec![Output::default(); keys]);
         let answers = response.par_chunks(F::ANSWER_BYTES).zip(inputs(items)).zip(&mut *outputs).enumerate();

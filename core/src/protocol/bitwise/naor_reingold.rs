@@ -7,11 +7,12 @@ use psi_kernel::{Kernel, RistrettoPoint, Scalar, Scalars};
 use zeroize::Zeroizing;
 
 use super::{Function, Output};
-use crate::protocol::multiply;
-use crate::protocol::scalar::Wiped;
-use crate::secret::{Key, Secret};
-use crate::transfer::extension::{BITS, Pad, spread};
-use crate::{Result, labels};
+use crate::Result;
+use crate::crypto::labels;
+use crate::crypto::ot::extension::{BITS, Pad, spread};
+use crate::crypto::ristretto::multiply;
+use crate::crypto::scalar::Wiped;
+use crate::crypto::secret::{Key, Secret};
 
 /// Modulo the group's order. Unlike dalek's, these stay in Montgomery form between products.
 type Exponent = ModInt256<0x5812_631a_5cf5_d3ed, 0x14de_f9de_a2f7_9cd6, 0, { 1 << 60 }>;
@@ -44,8 +45,8 @@ impl Function for NaorReingold {
         let exponents = inputs.iter().map(|input| {
             let windows = self.products.chunks(1 << WINDOW).enumerate();
             scalar(windows.fold(self.key[BITS].0, |product, (window, products)| {
-                let (digit, mut picked) =
-                    ((input >> (WINDOW * window)) as u32 % (1 << WINDOW), Exponent::ZERO);
+                let digit = (input >> (WINDOW * window)) as u32 % (1 << WINDOW);
+                let mut picked = Exponent::ZERO;
                 for (value, product) in (0..).zip(products) {
                     picked.set_cond(&product.0, (((digit ^ value) as i32 - 1) >> 31) as u32);
                 }
@@ -57,18 +58,21 @@ impl Function for NaorReingold {
 
     /// A pad for 0 is r_i itself: 2^256 is so near a multiple of the order that the bias is 2^-127.
     fn answer(&self, [zeros, ones]: [&[Pad]; 2], _: &Key, out: &mut [u8]) -> Result<()> {
-        let (out, mut product) = (out.as_chunks_mut::<32>().0, Exponent::ONE);
+        let out = out.as_chunks_mut::<32>().0;
+        let mut product = Exponent::ONE;
         for bit in 0..BITS {
             let factor = Exponent::decode_reduce(&zeros[bit]);
             let keyed = (factor * self.key[bit].0).encode32();
-            (out[bit], product) = (std::array::from_fn(|i| keyed[i] ^ ones[bit][i]), product * factor);
+            out[bit] = std::array::from_fn(|i| keyed[i] ^ ones[bit][i]);
+            product *= factor;
         }
         out[BITS] = RistrettoPoint::mul_base(&scalar(self.key[BITS].0 / product)).compress().0;
         Ok(())
     }
 
     fn open(input: u128, pads: &[Pad], answer: &[u8]) -> Result<Output> {
-        let (answer, mut output) = (answer.as_chunks::<32>().0, [Output::default()]);
+        let answer = answer.as_chunks::<32>().0;
+        let mut output = [Output::default()];
         let product = (0..BITS).fold(Exponent::ONE, |product, bit| {
             let chosen = spread(input, bit) as u8;
             product
@@ -94,8 +98,8 @@ mod tests {
 
     #[test]
     fn the_function_is_as_defined_in_libsodium() {
-        let (secret, inputs) =
-            (Secret::from_bytes(&[5; 32]).unwrap(), [0, 1, u128::MAX, 0x1234_5678_9abc_def0 << 61]);
+        let secret = Secret::from_bytes(&[5; 32]).unwrap();
+        let inputs = [0, 1, u128::MAX, 0x1234_5678_9abc_def0 << 61];
         let bytes = secret.derive(labels::NAOR_REINGOLD_KEY).stream(0, 64 * (BITS + 1)).unwrap();
         let key: Vec<_> = bytes.chunks(64).map(|bytes| scalar_reduce(bytes).unwrap()).collect();
         let mut outputs = [Output::default(); 4];

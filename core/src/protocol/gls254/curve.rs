@@ -12,9 +12,9 @@ use psi_kernel::binary::{Field, Task, Words, invert_all};
 use zeroize::Zeroizing;
 
 use super::field::Gf254;
+use crate::crypto::labels;
+use crate::crypto::scalar::Wiped;
 use crate::key::Item;
-use crate::labels;
-use crate::protocol::scalar::Wiped;
 
 /// Each input's point times its scalar, encoded. There is one scalar for all, or one for each.
 /// It gives `None` if an encoding is invalid or is the neutral element's.
@@ -45,10 +45,8 @@ impl Task for Multiply<'_> {
         };
         let digits: Zeroizing<Vec<_>> =
             Zeroizing::new(self.scalars.iter().map(|scalar| digits(&scalar.0)).collect());
-        let (mut above, mut below) = (
-            Zeroizing::new(Vec::with_capacity(points.len())),
-            Zeroizing::new(Vec::with_capacity(points.len())),
-        );
+        let mut above = Zeroizing::new(Vec::with_capacity(points.len()));
+        let mut below = Zeroizing::new(Vec::with_capacity(points.len()));
         for (first, point) in (0..).step_by(lanes).zip(&points) {
             let product = point.times(|lane| &digits[(first + lane).min(digits.len() - 1)]);
             above.push(product.s);
@@ -129,10 +127,13 @@ impl<W: Words> Point<W> {
     /// Complete: it has no special case.
     fn plus(&self, other: &Self) -> Self {
         vectorized!(W, {
-            let (xx, zz) = (self.x.times(other.x).squared(), self.z.times(other.z).squared());
-            let (ss, tt) = (self.s.times(other.s), self.t.times(other.t).times_uu());
+            let xx = self.x.times(other.x).squared();
+            let zz = self.z.times(other.z).squared();
+            let ss = self.s.times(other.s);
+            let tt = self.t.times(other.t).times_uu();
             let mixed = (self.s ^ self.t).times(other.s ^ other.t);
-            let (x, z) = (mixed ^ ss, (xx ^ zz).times_root_b());
+            let x = mixed ^ ss;
+            let z = (xx ^ zz).times_root_b();
             Self { x, s: (zz.times(ss ^ tt) ^ xx.times(mixed ^ tt)).times_root_b(), z, t: x.times(z) }
         })
     }
@@ -140,12 +141,15 @@ impl<W: Words> Point<W> {
     /// Doubling is cheaper on the short Weierstrass curve, so this goes there and back.
     fn doubled(&self, times: u32) -> Self {
         vectorized!(W, {
-            let (mut x, mut z, mut t) = (self.x.times_root_b(), self.z, self.t.times_root_b());
+            let mut x = self.x.times_root_b();
+            let mut z = self.z;
+            let mut t = self.t.times_root_b();
             let mut y = self.s.times_root_b() ^ x.squared() ^ t.times_u();
             for _ in 0..times {
                 let d = (x ^ z.times_root_b()).squared();
                 let inner = y.times(y ^ t ^ d);
-                (x, z) = (d.squared(), t.squared());
+                x = d.squared();
+                z = t.squared();
                 t = x.times(z);
                 y = (inner ^ z.times_u() ^ z.times_b()).squared() ^ t.times_uu();
             }
@@ -227,8 +231,10 @@ fn lift<W: Words>(preimages: &[Preimage]) -> Vec<Point<W>> {
                 &[0, preimages.len() - 1].map(|at| &preimages[at]).map(|each| pick(each).encode()),
             )
         };
-        let (w, d, f, one) =
-            (gather(|each| each.w), gather(|each| each.d), gather(|each| each.e.qsolve()), Gf254::small(1));
+        let w = gather(|each| each.w);
+        let d = gather(|each| each.d);
+        let f = gather(|each| each.e.qsolve());
+        let one = Gf254::small(1);
         vectorized!(W, {
             let x = d.times(f);
             let x = x ^ d.masked(Gf254::<W>::mask(|lane| x.lane(lane).trace().into()));
@@ -240,8 +246,8 @@ fn lift<W: Words>(preimages: &[Preimage]) -> Vec<Point<W>> {
 
 /// b/m for each m, none of which is zero.
 fn b_over<W: Words>(values: &[GFb254]) -> Vec<GFb254> {
-    let (lanes, encodings) =
-        (Gf254::<W>::LANES, values.iter().map(|value| value.encode()).collect::<Vec<_>>());
+    let lanes = Gf254::<W>::LANES;
+    let encodings = values.iter().map(|value| value.encode()).collect::<Vec<_>>();
     let mut vectors: Vec<_> = encodings.chunks(lanes).map(Gf254::<W>::load).collect();
     invert_all(&mut vectors);
     (0..values.len()).map(|at| vectors[at / lanes].lane(at % lanes).mul_b()).collect()

@@ -29,7 +29,8 @@ impl<W: Words> Gf254<W> {
     }
 
     pub fn lane(self, lane: usize) -> GFb254 {
-        let (a, b) = (self.0.to_words(), self.1.to_words());
+        let a = self.0.to_words();
+        let b = self.1.to_words();
         GFb254::w64le(a[2 * lane], a[2 * lane + 1], b[2 * lane], b[2 * lane + 1])
     }
 
@@ -109,7 +110,8 @@ impl<W: Words> Field for Gf254<W> {
     /// Karatsuba's way, with one reduction for each half.
     #[inline(always)]
     fn times(self, other: Self) -> Self {
-        let (low, high) = (product(self.0, other.0), product(self.1, other.1));
+        let low = product(self.0, other.0);
+        let high = product(self.1, other.1);
         let both = product(self.0 ^ self.1, other.0 ^ other.1);
         Self(reduce(sum(low, high)), reduce(sum(low, both)))
     }
@@ -124,21 +126,24 @@ fn product<W: Words>(a: W, b: W) -> [W; 3] {
 /// The low and the high block.
 #[inline(always)]
 fn sum<W: Words>(a: [W; 3], b: [W; 3]) -> [W; 2] {
-    let (middle, zero) = (a[1] ^ b[1], W::default());
+    let middle = a[1] ^ b[1];
+    let zero = W::default();
     [a[0] ^ b[0] ^ zero.lows(middle), a[2] ^ b[2] ^ middle.highs(zero)]
 }
 
 /// By z^128 = z^64 + z, first for the top word, whose top bit is clear.
 #[inline(always)]
 fn reduce<W: Words>([low, high]: [W; 2]) -> W {
-    let (high, zero) = (high ^ high.highs(W::default()), W::default());
+    let high = high ^ high.highs(W::default());
+    let zero = W::default();
     low ^ high.shl::<1>() ^ zero.lows(high ^ high.shr::<63>())
 }
 
 /// Times 1 + z^`UP`. `DOWN` is 64 - `UP`.
 #[inline(always)]
 fn sparse<W: Words, const UP: i32, const DOWN: i32>(a: W) -> W {
-    let (carries, zero) = (a.shr::<DOWN>(), W::default());
+    let carries = a.shr::<DOWN>();
+    let zero = W::default();
     let over = carries.highs(zero);
     a ^ a.shl::<UP>() ^ zero.lows(carries ^ over) ^ over.shl::<1>()
 }

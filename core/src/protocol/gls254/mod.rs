@@ -6,16 +6,17 @@ mod field;
 use crrl::gls254::Scalar;
 use psi_kernel::Element;
 use psi_kernel::binary::Backend;
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use self::curve::{Inputs, Multiply};
-use super::scalar::Wiped;
 use super::{CHUNK_KEYS, Options, Publisher, Querier, Tag, Tagged, answers, elements};
+use crate::crypto::labels;
+use crate::crypto::scalar::Wiped;
+use crate::crypto::secret::{Key, Secret};
 use crate::key::Item;
+use crate::parallel::prelude::*;
 use crate::policy::Permit;
-use crate::secret::{Key, Secret};
-use crate::{Result, error, labels};
+use crate::{Result, error};
 
 pub const TAGGED: Tagged = Tagged::new(publisher, querier);
 
@@ -52,15 +53,19 @@ impl Querier for Client {
     }
 
     fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
-        let (evaluated, blinds) = (answers(response, items.len())?, scalars(&self.0, batch, items.len())?);
+        let evaluated = answers(response, items.len())?;
+        let blinds = scalars(&self.0, batch, items.len())?;
         // One inversion serves all: each blind's is the inverse of the product up to it, times the product before it.
-        let (mut inverses, mut product) = (blinds.clone(), Zeroizing::new(Wiped(Scalar::ONE)));
+        let mut inverses = blinds.clone();
+        let mut product = Zeroizing::new(Wiped(Scalar::ONE));
         for (before, blind) in inverses.iter_mut().zip(blinds.iter()) {
-            (*before, product.0) = (*product, product.0 * blind.0);
+            *before = *product;
+            product.0 *= blind.0;
         }
         product.0 = Scalar::ONE / product.0;
         for (inverse, blind) in inverses.iter_mut().zip(blinds.iter()).rev() {
-            (inverse.0, product.0) = (inverse.0 * product.0, product.0 * blind.0);
+            inverse.0 *= product.0;
+            product.0 *= blind.0;
         }
         Ok(Tag::all(items, &multiply(Inputs::Encoded, evaluated, &inverses)?))
     }

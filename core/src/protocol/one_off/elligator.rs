@@ -22,7 +22,8 @@ pub fn encode(scalar: &[u8; 32], coins: u8) -> Option<[u8; 32]> {
         (EdwardsPoint::mul_base_clamped(*scalar) + torsion).to_montgomery().as_bytes(),
     );
     let mask = |coin: u8| u32::from(coins >> coin & 1).wrapping_neg();
-    let (mut above, mut below) = (u, u + A);
+    let mut above = u;
+    let mut below = u + A;
     GF25519::cswap(&mut above, &mut below, mask(3));
     let (root, is_square) = (-above / below.mul2()).sqrt();
     let mut message = GF25519::select(&root, &-root, mask(4)).encode();
@@ -74,8 +75,8 @@ mod tests {
     fn messages_look_random() {
         let messages: Vec<_> = messages().map(|(_, message)| message).collect();
         let is_near = |share: f64, test: &dyn Fn(&[u8; 32]) -> bool| {
-            let (found, all) =
-                (messages.iter().filter(|message| test(message)).count() as f64, messages.len() as f64);
+            let found = messages.iter().filter(|message| test(message)).count() as f64;
+            let all = messages.len() as f64;
             (found - share * all).abs() < 5.0 * (all * share * (1.0 - share)).sqrt()
         };
         assert!((3800..4200).contains(&messages.len()));

@@ -6,24 +6,23 @@
 
 mod elligator;
 mod placement;
-pub(super) mod poly_dh;
+pub(crate) mod poly_dh;
 mod reply;
-
 mod spot;
-pub(super) mod spot_fast;
-pub(super) mod spot_low;
+pub(crate) mod spot_fast;
+pub(crate) mod spot_low;
 
 use std::ops::RangeInclusive;
 
 use psi_kernel::binary::Backend;
 
 pub use self::reply::Reply;
-use super::Line;
-use crate::key::Item;
+use crate::channel::Channel;
+use crate::crypto::polynomial::{Points, Width};
+use crate::crypto::secret::Key;
+use crate::key::{Item, Side};
 use crate::policy::Permit;
-use crate::polynomial::{Points, Tick, Width};
-use crate::secret::Key;
-use crate::{Digest, Result};
+use crate::{Digest, Result, Tick};
 
 pub trait OneOff: Sync {
     /// The most keys that a dataset may have.
@@ -87,15 +86,9 @@ pub struct Sizes {
     pub querier: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Side {
-    Publisher,
-    Querier,
-}
-
 /// One side of one query.
 pub struct Run<'a> {
-    pub line: &'a dyn Line,
+    pub channel: &'a dyn Channel,
     pub sizes: Sizes,
     /// Fresh for this query.
     pub secret: Key,
@@ -119,7 +112,8 @@ impl Sizes {
     fn tree_memory(self, side: Side, width: Width, per_key: u64) -> RangeInclusive<u64> {
         let keys = if side == Side::Querier { self.querier } else { self.tree_keys().min(self.publisher) };
         // Even a small tree has its product taken on a domain as large as the polynomial.
-        let (tree, domain) = (width.memory(keys), width.memory(self.querier).start() / 4);
+        let tree = width.memory(keys);
+        let domain = width.memory(self.querier).start() / 4;
         let rest = per_key * keys + if keys < self.querier { domain } else { 0 };
         tree.start() + rest..=tree.end() + rest
     }

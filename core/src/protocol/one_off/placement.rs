@@ -99,7 +99,8 @@ impl Table<'_> {
     fn make_room(&mut self, full: [usize; 2]) -> Option<usize> {
         let size = self.bins.size;
         // For each bin reached, the slot whose key could move there.
-        let (mut sources, mut queue) = (HashMap::from(full.map(|bin| (bin, None))), VecDeque::from(full));
+        let mut sources = HashMap::from(full.map(|bin| (bin, None)));
+        let mut queue = VecDeque::from(full);
         while let Some(bin) = queue.pop_front() {
             for slot in bin * size..(bin + 1) * size {
                 let [first, second] = self.bins.of(&self.hashes[self.slots[slot] as usize]);
@@ -120,7 +121,8 @@ impl Table<'_> {
     }
 
     fn has_distinct_points(&self, tick: impl Fn() -> Result<()>) -> Result<bool> {
-        let (mut points, mut repeats) = (Vec::new(), false);
+        let mut points = Vec::new();
+        let mut repeats = false;
         for (bin, (slots, load)) in self.slots.chunks(self.bins.size).zip(&self.loads).enumerate() {
             points.clear();
             points.extend(slots[..usize::from(*load)].iter().map(|key| point(&self.hashes[*key as usize])));
@@ -136,7 +138,7 @@ impl Table<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::secret::Key;
+    use crate::crypto::secret::Key;
 
     fn hashes(seed: u64, count: usize) -> Vec<Item> {
         Key::new([3; 32]).stream(seed, 32 * count).unwrap().as_chunks().0.to_vec()
@@ -160,8 +162,10 @@ mod tests {
 
     #[test]
     fn keys_with_one_point_are_parted() {
-        let (mut hashes, bins) = (hashes(1, 4000), Bins::new(4000));
-        let (point, slots) = (hashes[0].as_chunks::<8>().0[2], check(&hashes));
+        let mut hashes = hashes(1, 4000);
+        let bins = Bins::new(4000);
+        let point = hashes[0].as_chunks::<8>().0[2];
+        let slots = check(&hashes);
         let bin = slots.chunks(bins.size).find(|bin| bin.contains(&0)).unwrap();
         hashes[*bin.iter().find(|key| **key != 0).unwrap() as usize][16..24].copy_from_slice(&point);
         assert_ne!(check(&hashes), slots);

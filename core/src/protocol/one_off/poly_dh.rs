@@ -6,15 +6,16 @@ use std::ops::RangeInclusive;
 use curve25519_dalek::MontgomeryPoint;
 use curve25519_dalek::edwards::EdwardsBasepointTable;
 use curve25519_dalek::traits::BasepointTable;
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
-use super::{Charged, Members, OneOff, Reply, Run, Side, Sizes, Tags, elligator};
-use crate::key::Item;
-use crate::polynomial::{Tick, Width};
-use crate::protocol::rijndael::Rijndael;
-use crate::secret::Key;
-use crate::{Digest, Result, ensure, error, labels};
+use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags, elligator};
+use crate::crypto::labels;
+use crate::crypto::polynomial::Width;
+use crate::crypto::rijndael::Rijndael;
+use crate::crypto::secret::Key;
+use crate::key::{Item, Side};
+use crate::parallel::prelude::*;
+use crate::{Digest, Result, Tick, ensure, error};
 
 const FIELD: Width = Width::Bits256;
 
@@ -56,25 +57,28 @@ impl OneOff for PolyDh {
         items: Vec<Item>,
         tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
     ) -> Result<()> {
-        let (line, key, permutation, tick) =
-            (run.line, run.secret.derive(labels::AGREEMENT), permutation(), &|| run.line.tick());
-        let salt = line.exactly(32, "the key agreement")?;
+        let channel = run.channel;
+        let key = run.secret.derive(labels::AGREEMENT);
+        let permutation = permutation();
+        let tick = &|| run.channel.keep_alive();
+        let salt = channel.receive_exactly(32, "the key agreement")?;
         let theirs = MontgomeryPoint(std::array::from_fn(|i| salt[i]))
             .to_edwards(0)
             .filter(|point| !point.is_small_order());
         let theirs = theirs.ok_or_else(|| {
             error!(Malformed, "the key agreement's point is off the curve or of small order")
         })?;
-        let (mut values, mut digests) =
-            (Zeroizing::new(vec![[0; 32]; items.len()]), vec![Digest([0; 32]); items.len()]);
-        let polynomial = line.compute(|| {
+        let mut values = Zeroizing::new(vec![[0; 32]; items.len()]);
+        let mut digests = vec![Digest([0; 32]); items.len()];
+        let polynomial = channel.compute(|| {
             let multiples = EdwardsBasepointTable::create(&theirs);
             let keys = items.par_iter().zip(&mut *values).zip(&mut digests).enumerate().with_min_len(CHUNK);
             keys.try_for_each(|(position, ((item, value), digest))| {
                 let (scalar, message) = fresh_message(&key, position)?;
                 let shared =
                     Zeroizing::new(Zeroizing::new(multiples.mul_base_clamped(*scalar)).to_montgomery());
-                (*value, *digest) = (permutation.backward(&message), tag(item, &shared));
+                *value = permutation.backward(&message);
+                *digest = tag(item, &shared);
                 tick()
             })?;
             run.points(FIELD, &point_bytes(&salt, &items, tick)?, tick)
@@ -82,15 +86,17 @@ impl OneOff for PolyDh {
                 .apply(values.as_flattened(), tick)
         })?;
         digests.iter().enumerate().try_for_each(|(position, digest)| tags(position, digest))?;
-        line.send(&polynomial)
+        channel.send_pieces(&polynomial)
     }
 
     fn evaluate(&self, run: &Run, _: Charged, items: Members, tags: Tags) -> Result<()> {
-        let (line, scalar, permutation, tick) =
-            (run.line, run.secret.derive(labels::AGREEMENT), permutation(), &|| run.line.tick());
+        let channel = run.channel;
+        let scalar = run.secret.derive(labels::AGREEMENT);
+        let permutation = permutation();
+        let tick = &|| run.channel.keep_alive();
         let salt = MontgomeryPoint::mul_base_clamped(*scalar.expose()).0;
-        line.send(&salt)?;
-        let polynomial = line.exactly(32 * run.sizes.querier as usize, "the polynomial")?;
+        channel.send_pieces(&salt)?;
+        let polynomial = channel.receive_exactly(32 * run.sizes.querier as usize, "the polynomial")?;
         // It would give every key the same message, and the querier the tag of any key that it can think of.
         ensure!(
             polynomial[32..].iter().any(|byte| *byte != 0),
@@ -100,7 +106,7 @@ impl OneOff for PolyDh {
         while let items = items(run.sizes.tree_keys() as usize)?
             && !items.is_empty()
         {
-            let digests = line.compute(|| {
+            let digests = channel.compute(|| {
                 let values = run
                     .points(FIELD, &point_bytes(&salt, &items, tick)?, tick)
                     .evaluation(polynomial.len() / 32)?

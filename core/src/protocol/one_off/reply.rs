@@ -68,7 +68,8 @@ impl Reply {
             padded[..tag.len()].copy_from_slice(tag);
             u128::from_be_bytes(padded) >> (128 - self.bits)
         };
-        let (mut numbers, mut message) = (tags.chunks(self.tag_bytes()).map(number), BitWriter::default());
+        let mut numbers = tags.chunks(self.tag_bytes()).map(number);
+        let mut message = BitWriter::default();
         let first = numbers.next().unwrap_or(0);
         let rest: Vec<_> = numbers.map(|number| number - first).collect();
         message.write(first, 64.min(self.bits));

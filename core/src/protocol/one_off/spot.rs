@@ -2,15 +2,16 @@
 //!
 //! The publisher is the paper's Alice and the querier its Bob.
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::Run;
+use crate::crypto::labels;
+use crate::crypto::ot::base::{self, RECEIVER_BYTES, SENDER_BYTES};
+use crate::crypto::ot::sparse::{Matrix, WIDTH};
+use crate::crypto::polynomial::small::Row;
 use crate::key::Item;
-use crate::polynomial::small::Row;
-use crate::transfer::base::{self, RECEIVER_BYTES, SENDER_BYTES};
-use crate::transfer::sparse::{Matrix, WIDTH};
-use crate::{Digest, Result, labels};
+use crate::parallel::prelude::*;
+use crate::{Digest, Result};
 
 pub const ROW_BYTES: usize = WIDTH / 8;
 
@@ -41,12 +42,12 @@ pub struct Bob {
 }
 
 impl Bob {
-    pub fn meet(Run { line, secret, .. }: &Run) -> Result<Self> {
-        let (sender, seed) =
-            (base::Sender::new(secret)?, Seed(input(secret.derive(labels::SPOT_SEED).expose())));
-        line.send(&[&sender.message[..], &seed.0].concat())?;
-        let theirs = line.exactly(WIDTH * RECEIVER_BYTES, "the base transfers")?;
-        let seeds = line.compute(|| sender.seeds(&theirs, WIDTH))?;
+    pub fn handshake(Run { channel, secret, .. }: &Run) -> Result<Self> {
+        let sender = base::Sender::new(secret)?;
+        let seed = Seed(input(secret.derive(labels::SPOT_SEED).expose()));
+        channel.send_pieces(&[&sender.message[..], &seed.0].concat())?;
+        let theirs = channel.receive_exactly(WIDTH * RECEIVER_BYTES, "the base transfers")?;
+        let seeds = channel.compute(|| sender.seeds(&theirs, WIDTH))?;
         let [t, u] = [0, 1].map(|side| Matrix::new(seeds.iter().map(|pair| &pair[side])));
         Ok(Self { seed, t, u })
     }
@@ -67,8 +68,10 @@ impl Bob {
         for (at, (row, out)) in rows.iter_mut().zip(tags).enumerate() {
             let mask = second(at).wrapping_neg();
             let pick = |[a, b]: &[Row; 2]| -> Row { std::array::from_fn(|i| a[i] ^ mask & (a[i] ^ b[i])) };
-            let (t, u) = (pick(&t[at]), pick(&u[at]));
-            (*row, *out) = (std::array::from_fn(|i| t[i] ^ u[i]), tag(&t));
+            let t = pick(&t[at]);
+            let u = pick(&u[at]);
+            *row = std::array::from_fn(|i| t[i] ^ u[i]);
+            *out = tag(&t);
         }
     }
 }
@@ -80,11 +83,11 @@ pub struct Alice {
 }
 
 impl Alice {
-    pub fn meet(Run { line, secret, .. }: &Run) -> Result<Self> {
-        let receiver = line.compute(|| base::Receiver::new(secret, WIDTH))?;
-        line.send(receiver.message())?;
-        let theirs = line.exactly(SENDER_BYTES + SEED_BYTES, "the base transfers")?;
-        let seeds = line.compute(|| receiver.seeds(&std::array::from_fn(|i| theirs[i])))?;
+    pub fn handshake(Run { channel, secret, .. }: &Run) -> Result<Self> {
+        let receiver = channel.compute(|| base::Receiver::new(secret, WIDTH))?;
+        channel.send_pieces(receiver.message())?;
+        let theirs = channel.receive_exactly(SENDER_BYTES + SEED_BYTES, "the base transfers")?;
+        let seeds = channel.compute(|| receiver.seeds(&std::array::from_fn(|i| theirs[i])))?;
         Ok(Self {
             seed: Seed(std::array::from_fn(|i| theirs[SENDER_BYTES + i])),
             q: Matrix::new(seeds.iter()),

@@ -5,17 +5,18 @@
 use std::ops::RangeInclusive;
 
 use psi_kernel::binary::Backend;
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::placement::{Bins, EMPTY, point};
 use super::spot::{Alice, Bob, OPENING_BYTES, ROW_BYTES, bytes_of, input, row_of};
-use super::{Charged, Members, OneOff, Reply, Run, Side, Sizes, Tags};
-use crate::key::Item;
-use crate::polynomial::small::{Evaluate, Interpolate, Row};
-use crate::secret::Key;
-use crate::transfer::sparse::{BATCH, MAX_ROWS};
-use crate::{Digest, Result, labels};
+use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags};
+use crate::crypto::labels;
+use crate::crypto::ot::sparse::{BATCH, MAX_ROWS};
+use crate::crypto::polynomial::small::{Evaluate, Interpolate, Row};
+use crate::crypto::secret::Key;
+use crate::key::{Item, Side};
+use crate::parallel::prelude::*;
+use crate::{Digest, Result};
 
 /// Bins that one thread interpolates at a time: at the usual size, just under four batches of rows.
 const BINS_AT_ONCE: usize = 92;
@@ -46,7 +47,8 @@ impl OneOff for SpotFast {
 
     fn memory(&self, sizes: Sizes, side: Side) -> RangeInclusive<u64> {
         let Bins { count, size } = Bins::new(sizes.querier);
-        let (slots, message) = ((count * size) as u64, (count.min(MESSAGE_BINS) * size) as u64);
+        let slots = (count * size) as u64;
+        let message = (count.min(MESSAGE_BINS) * size) as u64;
         let held = message * 6 * ROW_BYTES as u64
             + slots * if side == Side::Querier { 32 + 4 } else { ROW_BYTES as u64 };
         let batch =
@@ -60,62 +62,71 @@ impl OneOff for SpotFast {
         items: Vec<Item>,
         tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
     ) -> Result<()> {
-        let (line, bins, bob, mut hashes) = (run.line, Bins::new(run.sizes.querier), Bob::meet(run)?, items);
+        let channel = run.channel;
+        let bins = Bins::new(run.sizes.querier);
+        let bob = Bob::handshake(run)?;
+        let mut hashes = items;
         for hashes in hashes.chunks_mut(1 << 18) {
-            line.compute(|| bob.seed.hash(hashes));
-            line.tick()?;
+            channel.compute(|| bob.seed.hash(hashes));
+            channel.keep_alive()?;
         }
-        let slots = bins.place(&hashes, || line.tick())?;
+        let slots = bins.place(&hashes, || channel.keep_alive())?;
         let binned = Binned { bob, bins, hashes, dummies: run.secret.derive(labels::SPOT_DUMMIES) };
-        let (mut rows, mut digests, chunk) =
-            (Zeroizing::new(Vec::new()), Vec::new(), BINS_AT_ONCE * bins.size);
+        let mut rows = Zeroizing::new(Vec::new());
+        let mut digests = Vec::new();
+        let chunk = BINS_AT_ONCE * bins.size;
         for (first, slots) in
             (0..).step_by(MESSAGE_BINS * bins.size).zip(slots.chunks(MESSAGE_BINS * bins.size))
         {
             rows.resize(slots.len(), Row::default());
             digests.resize(slots.len(), Digest([0; 32]));
-            line.compute(|| {
+            channel.compute(|| {
                 let chunks = slots
                     .par_chunks(chunk)
                     .zip(rows.par_chunks_mut(chunk))
                     .zip(digests.par_chunks_mut(chunk));
                 chunks.enumerate().try_for_each(|(at, ((slots, rows), digests))| {
                     binned.interpolate(first + at * chunk, slots, rows, digests);
-                    line.tick()
+                    channel.keep_alive()
                 })
             })?;
             let mut real = slots.iter().zip(&digests).filter(|(key, _)| **key != EMPTY);
             real.try_for_each(|(key, digest)| tags(*key as usize, digest))?;
-            line.send(rows.iter().map(bytes_of).collect::<Vec<_>>().as_flattened())?;
+            channel.send_pieces(rows.iter().map(bytes_of).collect::<Vec<_>>().as_flattened())?;
         }
         Ok(())
     }
 
     fn evaluate(&self, run: &Run, _: Charged, items: Members, tags: Tags) -> Result<()> {
-        let (line, bins, alice) = (run.line, Bins::new(run.sizes.querier), Alice::meet(run)?);
+        let channel = run.channel;
+        let bins = Bins::new(run.sizes.querier);
+        let alice = Alice::handshake(run)?;
         let at_once = (KEYS_AT_ONCE.start() + run.spare_bytes / BYTES_PER_KEY).min(*KEYS_AT_ONCE.end());
-        let (mut polynomials, mut rows) = (Vec::new(), Zeroizing::new(Vec::new()));
-        let (mut order, mut digests) = (Vec::new(), Vec::new());
+        let mut polynomials = Vec::new();
+        let mut rows = Zeroizing::new(Vec::new());
+        let mut order = Vec::new();
+        let mut digests = Vec::new();
         while let mut hashes = items(at_once as usize)?
             && !hashes.is_empty()
         {
             rows.resize(hashes.len(), [Row::default(); 2]);
-            line.compute(|| {
+            channel.compute(|| {
                 hashes.par_chunks_mut(BATCH).zip(rows.par_chunks_mut(BATCH)).try_for_each(|(hashes, rows)| {
                     alice.seed.hash(hashes);
                     alice.q.rows(&hashes.iter().map(input).collect::<Vec<_>>(), rows);
-                    line.tick()
+                    channel.keep_alive()
                 })
             })?;
             // The first rows were computed while the querier placed its keys.
             polynomials.reserve_exact(bins.count * bins.size - polynomials.len());
             while let left @ 1.. = bins.count * bins.size - polynomials.len() {
-                let message = line.exactly(left.min(MESSAGE_BINS * bins.size) * ROW_BYTES, "polynomials")?;
+                let message =
+                    channel.receive_exactly(left.min(MESSAGE_BINS * bins.size) * ROW_BYTES, "polynomials")?;
                 polynomials.extend(message.chunks(ROW_BYTES).map(row_of));
             }
             order_by_bin(bins, &hashes, &mut order);
             digests.resize(order.len(), Digest([0; 32]));
-            line.compute(|| {
+            channel.compute(|| {
                 order.par_chunks(BATCH).zip(digests.par_chunks_mut(BATCH)).try_for_each(|(order, digests)| {
                     let values = values(bins, &polynomials, &hashes, order);
                     let own: Zeroizing<Vec<Row>> = Zeroizing::new(
@@ -124,7 +135,7 @@ impl OneOff for SpotFast {
                     for (digest, (q, p)) in digests.iter_mut().zip(own.iter().zip(&values)) {
                         *digest = alice.tag(q, p);
                     }
-                    line.tick()
+                    channel.keep_alive()
                 })
             })?;
             tags(&digests)?;
@@ -163,7 +174,8 @@ impl Binned {
 
 /// Each bin that a key may be in, with the number of the key's row for it, in the order of the bins.
 fn order_by_bin(bins: Bins, hashes: &[Item], order: &mut Vec<(u32, u32)>) {
-    let (choices, mut starts) = (|| hashes.iter().flat_map(|hash| bins.of(hash)), vec![0u32; bins.count + 1]);
+    let choices = || hashes.iter().flat_map(|hash| bins.of(hash));
+    let mut starts = vec![0u32; bins.count + 1];
     choices().for_each(|bin| starts[bin + 1] += 1);
     (0..bins.count).for_each(|bin| starts[bin + 1] += starts[bin]);
     order.resize(2 * hashes.len(), (0, 0));
@@ -176,10 +188,11 @@ fn order_by_bin(bins: Bins, hashes: &[Item], order: &mut Vec<(u32, u32)>) {
 /// The bin's polynomial at the key's point, for each entry of `order`.
 fn values(bins: Bins, polynomials: &[Row], hashes: &[Item], order: &[(u32, u32)]) -> Vec<Row> {
     let points: Vec<_> = order.iter().map(|(_, row)| point(&hashes[*row as usize / 2])).collect();
-    let (mut values, mut done) = (vec![Row::default(); order.len()], 0);
+    let mut values = vec![Row::default(); order.len()];
+    let mut done = 0;
     for same in order.chunk_by(|a, b| a.0 == b.0) {
-        let (coefficients, range) =
-            (&polynomials[same[0].0 as usize * bins.size..][..bins.size], done..done + same.len());
+        let coefficients = &polynomials[same[0].0 as usize * bins.size..][..bins.size];
+        let range = done..done + same.len();
         done = range.end;
         Backend::selected().run(Evaluate {
             coefficients,

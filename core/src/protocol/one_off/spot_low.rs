@@ -5,15 +5,15 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::spot::{Alice, Bob, OPENING_BYTES, ROW_BYTES, bytes_of, input, row_of};
-use super::{Charged, Members, OneOff, Reply, Run, Side, Sizes, Tags};
-use crate::key::Item;
-use crate::polynomial::Width;
-use crate::polynomial::small::Row;
-use crate::transfer::sparse::{BATCH, MAX_ROWS};
+use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags};
+use crate::crypto::ot::sparse::{BATCH, MAX_ROWS};
+use crate::crypto::polynomial::Width;
+use crate::crypto::polynomial::small::Row;
+use crate::key::{Item, Side};
+use crate::parallel::prelude::*;
 use crate::{Digest, Result};
 
 const FIELD: Width = Width::Bits112;
@@ -56,13 +56,17 @@ impl OneOff for SpotLow {
         items: Vec<Item>,
         tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
     ) -> Result<()> {
-        let (line, bob, mut hashes, tick) = (run.line, Bob::meet(run)?, items, &|| run.line.tick());
-        let (mut rows, mut digests) = (Zeroizing::new(vec![Row::default(); hashes.len()]), Vec::new());
+        let channel = run.channel;
+        let bob = Bob::handshake(run)?;
+        let mut hashes = items;
+        let tick = &|| run.channel.keep_alive();
+        let mut rows = Zeroizing::new(vec![Row::default(); hashes.len()]);
+        let mut digests = Vec::new();
         for (at, (hashes, rows)) in
             hashes.chunks_mut(KEYS_AT_ONCE).zip(rows.chunks_mut(KEYS_AT_ONCE)).enumerate()
         {
             digests.resize(hashes.len(), Digest([0; 32]));
-            line.compute(|| {
+            channel.compute(|| {
                 let chunks = hashes
                     .par_chunks_mut(BATCH)
                     .zip(rows.par_chunks_mut(BATCH))
@@ -77,21 +81,24 @@ impl OneOff for SpotLow {
         }
         let bytes = point_bytes(&hashes);
         drop(hashes);
-        let map = line.compute(move || run.points(FIELD, &bytes, tick).interpolation())?;
+        let map = channel.compute(move || run.points(FIELD, &bytes, tick).interpolation())?;
         (0..SLICES).try_for_each(|slice| {
             let mut values = Zeroizing::new(Vec::with_capacity(rows.len() * FIELD.bytes()));
             rows.iter().for_each(|row| values.extend_from_slice(&bytes_of(row)[place(slice)]));
-            line.send(&line.compute(|| map.apply(&values, tick))?)
+            channel.send_pieces(&channel.compute(|| map.apply(&values, tick))?)
         })
     }
 
     fn evaluate(&self, run: &Run, _: Charged, items: Members, tags: Tags) -> Result<()> {
-        let (line, alice, tick) = (run.line, Alice::meet(run)?, &|| run.line.tick());
-        let (coefficients, mut slices) = (run.sizes.querier as usize, [const { Vec::new() }; SLICES]);
+        let channel = run.channel;
+        let alice = Alice::handshake(run)?;
+        let tick = &|| run.channel.keep_alive();
+        let coefficients = run.sizes.querier as usize;
+        let mut slices = [const { Vec::new() }; SLICES];
         while let mut hashes = items(run.sizes.tree_keys() as usize)?
             && !hashes.is_empty()
         {
-            let map = line.compute(|| {
+            let map = channel.compute(|| {
                 hashes
                     .chunks_mut(KEYS_AT_ONCE)
                     .try_for_each(|hashes| tick().map(|()| alice.seed.hash(hashes)))?;
@@ -100,9 +107,9 @@ impl OneOff for SpotLow {
             let mut values = vec![[0; ROW_BYTES]; hashes.len()];
             for (slice, polynomial) in slices.iter_mut().enumerate() {
                 if polynomial.is_empty() {
-                    *polynomial = line.exactly(coefficients * FIELD.bytes(), "the polynomial")?;
+                    *polynomial = channel.receive_exactly(coefficients * FIELD.bytes(), "the polynomial")?;
                 }
-                let found = line.compute(|| map.apply(polynomial, tick))?;
+                let found = channel.compute(|| map.apply(polynomial, tick))?;
                 values
                     .iter_mut()
                     .zip(found.chunks(FIELD.bytes()))
@@ -123,7 +130,7 @@ impl OneOff for SpotLow {
                             .collect::<Vec<_>>()
                     },
                 );
-                tick().and_then(|()| tags(&line.compute(|| digests.collect::<Vec<_>>())))?;
+                tick().and_then(|()| tags(&channel.compute(|| digests.collect::<Vec<_>>())))?;
             }
         }
         Ok(())

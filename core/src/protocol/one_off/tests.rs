@@ -7,7 +7,8 @@ use bytes::Bytes;
 
 use super::*;
 use crate::Code;
-use crate::protocol::{Pipe, Protocol, Way};
+use crate::channel::Pipe;
+use crate::registry::{Protocol, Way};
 
 const NAMES: [&str; 3] = ["spot_fast", "spot_low", "poly_dh"];
 
@@ -21,9 +22,10 @@ struct Tapped<'a> {
     sent: &'a Mutex<Vec<Vec<u8>>>,
 }
 
-impl Line for Tapped<'_> {
+impl Channel for Tapped<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
-        let (mut message, mut sent) = (message.to_vec(), self.sent.lock().unwrap());
+        let mut message = message.to_vec();
+        let mut sent = self.sent.lock().unwrap();
         (self.tamper)(self.side, sent.len(), &mut message);
         sent.push(message.clone());
         self.pipe.send(&message)
@@ -52,13 +54,15 @@ struct Outcome {
 }
 
 fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<Outcome> {
-    let (protocol, sizes) =
-        (named(name), Sizes { publisher: members.len() as u64, querier: asked.len() as u64 });
-    let (sent, [first, second]) = ([Mutex::default(), Mutex::default()], Pipe::pair());
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let protocol = named(name);
+    let sizes = Sizes { publisher: members.len() as u64, querier: asked.len() as u64 };
+    let sent = [Mutex::default(), Mutex::default()];
+    let [first, second] = Pipe::pair();
+    let mut ours = Vec::new();
+    let mut theirs = Vec::new();
     let side = |pipe, side, sent, work: &mut dyn FnMut(&Run) -> Result<()>| {
         work(&Run {
-            line: &Tapped { pipe, side, tamper, sent },
+            channel: &Tapped { pipe, side, tamper, sent },
             sizes,
             secret: Key::random()?,
             spare_bytes: 0,
@@ -68,8 +72,8 @@ fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<O
         let publisher = scope.spawn(|| {
             let mut members = members.iter().copied();
             side(first, Side::Publisher, &sent[1], &mut |run| {
-                let (mut permit, mut next) =
-                    (Permit::for_tests(sizes.querier), |count| Ok(members.by_ref().take(count).collect()));
+                let mut permit = Permit::for_tests(sizes.querier);
+                let mut next = |count| Ok(members.by_ref().take(count).collect());
                 answer(protocol, run, &mut permit, &mut next, &mut |tags| {
                     theirs.extend_from_slice(tags);
                     Ok(())
@@ -207,7 +211,8 @@ fn a_reply_comes_back_whole_or_not_at_all() {
                 .map(|n| reply.cut(&Digest::of(&n.to_le_bytes()))[..reply.tag_bytes()].to_vec())
                 .collect();
             tags.sort();
-            let (flat, count) = (tags.concat(), count as usize);
+            let flat = tags.concat();
+            let count = count as usize;
             let message = reply.encode(&flat);
             assert!(message.len().abs_diff(reply.bytes() as usize) < 16 + message.len() / 200);
             assert!(message.len() <= reply.longest(count));

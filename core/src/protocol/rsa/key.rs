@@ -10,12 +10,12 @@ use openssl::bn::{BigNum, BigNumContext, BigNumRef};
 use openssl::error::ErrorStack;
 use openssl::pkey::Private;
 use openssl::rsa::{Padding, Rsa};
-use rayon::prelude::*;
 
 use super::Number;
-use crate::polynomial::Tick;
-use crate::secret::{Key, Secret};
-use crate::{Digest, Error, Result, ensure, error, labels};
+use crate::crypto::labels;
+use crate::crypto::secret::{Key, Secret};
+use crate::parallel::prelude::*;
+use crate::{Digest, Error, Result, Tick, ensure, error};
 
 pub const BYTES: usize = 384;
 const EXPONENT: u32 = 65_537;
@@ -32,34 +32,35 @@ pub struct PrivateKey {
     pub setup: Vec<u8>,
 }
 
-impl From<ErrorStack> for Error {
-    fn from(cause: ErrorStack) -> Self {
-        error!(Internal, "OpenSSL failed: {cause}")
-    }
-}
-
 impl PrivateKey {
     /// The key that `setup` was published for, or without one a new key.
     pub fn new(secret: &Secret, setup: Option<&[u8]>, tick: Tick) -> Result<Self> {
-        let (seed, context) = (secret.derive(labels::RSA_PRIMES), &mut BigNumContext::new_secure()?);
+        let seed = secret.derive(labels::RSA_PRIMES);
+        let context = &mut BigNumContext::new_secure()?;
         let draws = match setup.and_then(<[u8]>::last_chunk::<8>) {
             Some(draws) => [0, 1].map(|at| u32::from_le_bytes(draws.as_chunks().0[at])),
             None => find_prime(&seed, 0, tick)
                 .and_then(|first| Ok([first, find_prime(&seed, first + 1, tick)?]))?,
         };
-        let (p, q, e) = (draw(&seed, draws[0])?, draw(&seed, draws[1])?, BigNum::from_u32(EXPONENT)?);
+        let p = draw(&seed, draws[0])?;
+        let q = draw(&seed, draws[1])?;
+        let e = BigNum::from_u32(EXPONENT)?;
         let less_one = |prime: &BigNum| computed(|out| out.checked_sub(prime, &*BigNum::from_u32(1)?));
-        let (p1, q1) = (less_one(&p)?, less_one(&q)?);
+        let p1 = less_one(&p)?;
+        let q1 = less_one(&q)?;
         let totient = computed(|out| out.checked_mul(&p1, &q1, context))?;
         let mut inverse =
             |number: &BigNum, modulus: &BigNum| computed(|out| out.mod_inverse(number, modulus, context));
-        let (d, dp, dq) = (inverse(&e, &totient)?, inverse(&e, &p1)?, inverse(&e, &q1)?);
+        let d = inverse(&e, &totient)?;
+        let dp = inverse(&e, &p1)?;
+        let dq = inverse(&e, &q1)?;
         // By Fermat, since the steps of Euclid's algorithm on two primes would depend on them.
         let exponent = less_one(&p1)?;
         let q_inverse = computed(|out| out.mod_exp(&q, &exponent, &p, context))?;
         let mut n = BigNum::new()?;
         n.checked_mul(&p, &q, context)?;
-        let (modulus, key) = (number(&n)?, Rsa::from_private_components(n, e, d, p, q, dp, dq, q_inverse)?);
+        let modulus = number(&n)?;
+        let key = Rsa::from_private_components(n, e, d, p, q, dp, dq, q_inverse)?;
         let setup = match setup {
             Some(setup) => setup.to_vec(),
             None => [&modulus[..], &prove(&key, &totient, tick)?, draws.map(u32::to_le_bytes).as_flattened()]
@@ -80,7 +81,8 @@ impl PrivateKey {
 /// The modulus of a publisher's setup, if its proof holds.
 pub fn verified_modulus(setup: &[u8], tick: Tick) -> Result<Number> {
     let [modulus, roots @ ..] = setup.as_chunks::<BYTES>().0 else { return Err(malformed()) };
-    let (n, e) = (BigNum::from_slice(modulus)?, BigNum::from_u32(EXPONENT)?);
+    let n = BigNum::from_slice(modulus)?;
+    let e = BigNum::from_u32(EXPONENT)?;
     let has_small_factor =
         !n.is_odd() || (3..EXPONENT).step_by(2).any(|factor| !matches!(n.mod_word(factor), Ok(1..)));
     if setup.len() != SETUP_BYTES || modulus[0] < 0x80 || has_small_factor {
@@ -89,7 +91,8 @@ pub fn verified_modulus(setup: &[u8], tick: Tick) -> Result<Number> {
     let mut wide = n.to_owned()?;
     wide.mul_word(EXPONENT)?;
     roots.par_iter().enumerate().try_for_each(|(index, root)| {
-        let (mut power, degree) = (BigNum::new()?, if index < WIDE_ROOTS { &wide } else { &e });
+        let mut power = BigNum::new()?;
+        let degree = if index < WIDE_ROOTS { &wide } else { &e };
         power.mod_exp(&*BigNum::from_slice(root)?, degree, &n, &mut *BigNumContext::new()?)?;
         if number(&power)? == challenge(modulus, index)? { tick() } else { Err(malformed()) }
     })?;
@@ -104,7 +107,9 @@ pub fn malformed() -> Error {
 }
 
 fn prove(key: &Rsa<Private>, totient: &BigNum, tick: Tick) -> Result<Vec<u8>> {
-    let (context, mut wide, mut roots) = (&mut BigNumContext::new_secure()?, key.n().to_owned()?, Vec::new());
+    let context = &mut BigNumContext::new_secure()?;
+    let mut wide = key.n().to_owned()?;
+    let mut roots = Vec::new();
     wide.mul_word(EXPONENT)?;
     for index in 0..ROOTS {
         let exponent = computed(|out| {
@@ -185,15 +190,18 @@ mod tests {
     /// With e dividing p - 1, a blinded key would give away 16 bits of the key. The cheat proves what it can.
     #[test]
     fn a_modulus_that_the_exponent_does_not_permute_is_refused() {
-        let (context, seed, e) =
-            (&mut BigNumContext::new().unwrap(), Key::new([3; 32]), BigNum::from_u32(EXPONENT).unwrap());
+        let context = &mut BigNumContext::new().unwrap();
+        let seed = Key::new([3; 32]);
+        let e = BigNum::from_u32(EXPONENT).unwrap();
         let q = draw(&seed, find_prime(&seed, 0, GO_ON).unwrap()).unwrap();
-        let (one, step) = (BigNum::from_u32(1).unwrap(), &e + &e);
+        let one = BigNum::from_u32(1).unwrap();
+        let step = &e + &e;
         let mut p = &(&(&q / &step) * &step) + &one;
         while !p.is_prime_fasttest(0, context, true).unwrap() {
             p = &p + &step;
         }
-        let (n, order) = (&p * &q, &(&(&p - &one) / &e) * &(&q - &one));
+        let n = &p * &q;
+        let order = &(&(&p - &one) / &e) * &(&q - &one);
         let mut setup = number(&n).unwrap().to_vec();
         for index in 0..ROOTS {
             let degree = if index < WIDE_ROOTS { &e * &n } else { &e * &one };

@@ -9,16 +9,17 @@ use std::collections::VecDeque;
 
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{CtEq, CtSelect, U3072};
-use rayon::prelude::*;
 use sha2::{Digest as _, Sha384};
 use zeroize::Zeroizing;
 
 use self::key::{BYTES, PrivateKey};
 use super::{Options, Publisher, Querier, Tag, Tagged};
+use crate::crypto::labels;
+use crate::crypto::secret::{Key, Secret};
 use crate::key::Item;
+use crate::parallel::prelude::*;
 use crate::policy::Permit;
-use crate::secret::{Key, Secret};
-use crate::{Digest, Result, ensure, error, labels};
+use crate::{Digest, Result, ensure, error};
 
 /// A signature takes about a millisecond.
 pub const TAGGED: Tagged = Tagged { batch_keys: 64, chunk_keys: 8, ..Tagged::new(publisher, querier) };
@@ -103,8 +104,8 @@ impl Client {
 
     /// Uniform below the modulus, which is at least half of the range that they are drawn from.
     fn blinds(&self, batch: u64, count: usize) -> Result<Zeroizing<Vec<Residue>>> {
-        let (key, mut blinds) =
-            (self.blinds.derive(&batch.to_le_bytes()), Zeroizing::new(Vec::with_capacity(count)));
+        let key = self.blinds.derive(&batch.to_le_bytes());
+        let mut blinds = Zeroizing::new(Vec::with_capacity(count));
         for attempt in 0.. {
             let drawn = Zeroizing::new(U3072::from_be_slice(&key.stream(attempt, BYTES)?));
             if blinds.len() == count {
@@ -118,14 +119,16 @@ impl Client {
 
     /// With one inversion. Whether it fails does not depend on any key.
     fn inverses(&self, blinds: &[Residue]) -> Result<Zeroizing<Vec<Residue>>> {
-        let (mut inverses, mut product) =
-            (Zeroizing::new(blinds.to_vec()), Zeroizing::new(Residue::one(&self.modulus)));
+        let mut inverses = Zeroizing::new(blinds.to_vec());
+        let mut product = Zeroizing::new(Residue::one(&self.modulus));
         for (before, blind) in inverses.iter_mut().zip(blinds) {
-            (*before, *product) = (*product, *product * blind);
+            *before = *product;
+            *product *= blind;
         }
         *product = product.invert().into_option().ok_or_else(key::malformed)?;
         for (inverse, blind) in inverses.iter_mut().zip(blinds).rev() {
-            (*inverse, *product) = (*inverse * *product, *product * blind);
+            *inverse *= *product;
+            *product *= blind;
         }
         Ok(inverses)
     }
@@ -134,7 +137,8 @@ impl Client {
     fn signatures(&mut self, response: &[u8]) -> Result<Zeroizing<Vec<Number>>> {
         let batch =
             self.unanswered.pop_front().ok_or_else(|| error!(Internal, "an answer has no request"))?;
-        let (answers, keys) = (numbers(response)?, batch.blinded.len());
+        let answers = numbers(response)?;
+        let keys = batch.blinded.len();
         ensure!(
             answers.len() == keys,
             Malformed,
@@ -210,8 +214,8 @@ mod tests {
     fn another_implementation_verifies_the_signatures() {
         let mut key = PrivateKey::new(&Secret::from_bytes(&[1; 32]).unwrap(), None, &|| Ok(())).unwrap();
         let options = Options { setup: Some(&key.setup), ..Options::PLAIN };
-        let (mut client, items) =
-            (Client::new(&Secret::random().unwrap(), &options).unwrap(), [[0; 32], [9; 32], [255; 32]]);
+        let mut client = Client::new(&Secret::random().unwrap(), &options).unwrap();
+        let items = [[0; 32], [9; 32], [255; 32]];
         let response = key.evaluate(&mut Permit::for_tests(3), &client.blind(0, &items).unwrap()).unwrap();
 
         let modulus = rsa::BigUint::from_bytes_be(&key.modulus);
@@ -229,8 +233,8 @@ mod tests {
     fn a_blinded_key_never_shows_a_factor_of_the_modulus() {
         // Were such a modulus let in, a third of the encodings would share its factor 3.
         let modulus = FixedMontyParams::new_vartime(U3072::MAX.to_odd().unwrap());
-        let (mut client, mut sent) =
-            (Client { modulus, blinds: Key::new([2; 32]), unanswered: VecDeque::new() }, 0);
+        let mut client = Client { modulus, blinds: Key::new([2; 32]), unanswered: VecDeque::new() };
+        let mut sent = 0;
         for n in 0..200u8 {
             if let Ok(blinded) = client.blind(n.into(), &[[n; 32]]) {
                 assert_eq!(U3072::from_be_slice(&blinded).gcd(&U3072::MAX), U3072::ONE);

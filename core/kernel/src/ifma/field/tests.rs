@@ -18,7 +18,8 @@ type Lanes = [Limbs; LANES];
 #[test]
 fn products_and_squares_are_right_and_within_bounds() {
     check((below(CARRIED), below(CARRIED)), |(a, b)| {
-        let (x, y) = (Vector(pack(&a)), Vector(pack(&b)));
+        let x = Vector(pack(&a));
+        let y = Vector(pack(&b));
         assert_limbs(x.loose_product(&y).0, PRODUCT, |lane| value(&a[lane]) * value(&b[lane]));
         assert_limbs(x.loose_square().0, PRODUCT, |lane| value(&a[lane]).pow(2));
         assert_limbs(x.times(&y).0, CARRIED, |lane| value(&a[lane]) * value(&b[lane]));

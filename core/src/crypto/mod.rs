@@ -1,0 +1,12 @@
+//! The building blocks that the protocols are made of. None of them knows what a key or a dataset is.
+
+pub(crate) mod digest;
+pub mod labels;
+#[cfg(feature = "openssl")]
+mod openssl;
+pub(crate) mod ot;
+pub(crate) mod polynomial;
+pub(crate) mod rijndael;
+pub(crate) mod ristretto;
+pub(crate) mod scalar;
+pub mod secret;

@@ -1,0 +1,10 @@
+//! What two parties say to each other beside a protocol's own messages, and how it is framed.
+
+mod envelope;
+pub mod ipc;
+mod messages;
+mod operation;
+
+pub use self::envelope::{Direction, Envelope};
+pub use self::messages::{Inquiry, Offer, Query, Ticket, decode, encode};
+pub use self::operation::Operation;

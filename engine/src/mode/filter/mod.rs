@@ -1,0 +1,6 @@
+//! The default mode: the publisher offers a filter of its keys' tags, and a querier gets the tags of its own keys.
+
+pub mod answer;
+pub mod ask;
+pub mod lookup;
+pub mod publish;

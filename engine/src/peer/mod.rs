@@ -1,0 +1,131 @@
+//! A partner as a querier reaches it: over a connection now, or by files that went there and back.
+
+pub mod cache;
+pub mod deadline;
+pub mod files;
+pub mod memory;
+pub mod metered;
+pub mod network;
+pub mod online;
+pub mod session;
+pub mod version;
+pub mod window;
+
+use std::sync::Arc;
+
+use psi_core::channel::Channel;
+use psi_core::crypto::secret::Secret;
+use psi_core::protocol::aggregate::Plan;
+use psi_core::{Digest, Result, ensure};
+
+use self::files::bundle::{Bundle, FileChannel};
+use self::metered::metered;
+use self::network::Network;
+use self::online::Online;
+use self::session::Session;
+use self::version::Version;
+use crate::state::progress::Progress;
+
+/// The publisher of one version, for one query.
+pub struct Peer {
+    pub version: Arc<Version>,
+    /// All of the query's secrets come from this.
+    pub blinds: Secret,
+    way: Way,
+}
+
+enum Way {
+    Online { publisher: Online, pad_to: Option<u64> },
+    Files { response: Box<Bundle>, requested: QueryHeader },
+}
+
+/// What a query is about.
+pub struct QueryHeader {
+    /// How many keys it sends, with the padding.
+    pub keys: u64,
+    /// The digest of what is asked about, which stays on this side.
+    pub input: Digest,
+    pub aggregate: Option<Plan>,
+}
+
+/// Which of a version's parts a query needs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Parts {
+    Filter,
+    All,
+}
+
+impl Peer {
+    /// Connects, and pins the version that is on offer now.
+    pub fn online(session: &mut Session, network: &dyn Network, pad_to: Option<u64>) -> Result<Self> {
+        let publisher = Online::open(session, network)?;
+        let version = publisher.version.clone();
+        Ok(Self { version, blinds: Secret::random()?, way: Way::Online { publisher, pad_to } })
+    }
+
+    /// A publisher that has already answered the request that was made under `blinds`.
+    pub fn by_files(version: Version, response: Bundle, blinds: Secret, requested: QueryHeader) -> Self {
+        Self { version: version.into(), blinds, way: Way::Files { response: response.into(), requested } }
+    }
+
+    /// Whether the query's messages went out earlier, under the same blinds.
+    pub fn is_already_sent(&self) -> bool {
+        matches!(self.way, Way::Files { .. })
+    }
+
+    /// How many keys a query about `keys` of its own has with its padding.
+    pub fn total_keys(&self, keys: u64) -> Result<u64> {
+        match &self.way {
+            Way::Online { pad_to, .. } => padded_keys(keys, *pad_to),
+            Way::Files { requested, .. } => Ok(requested.keys),
+        }
+    }
+
+    /// Whether the publisher's offer shows that it would refuse a query of `keys` keys.
+    pub fn is_over_budget(&mut self, session: &Session, keys: u64) -> Result<bool> {
+        match &mut self.way {
+            Way::Online { publisher, .. } => publisher.is_over_budget(session, keys),
+            Way::Files { .. } => Ok(false),
+        }
+    }
+
+    /// Has the parts here and checked. An import was checked whole when it was made.
+    pub fn fetch_parts(&mut self, session: &mut Session, parts: Parts) -> Result<()> {
+        match &mut self.way {
+            Way::Online { publisher, .. } => publisher.fetch_parts(session, parts),
+            Way::Files { .. } => Ok(()),
+        }
+    }
+
+    /// Has the query charged if it was not, lets `talk` exchange its messages, and hangs up.
+    ///
+    /// What follows depends on our keys, so the publisher must not see how long it takes.
+    pub fn converse<T>(
+        self,
+        session: &mut Session,
+        header: QueryHeader,
+        talk: impl FnOnce(&dyn Channel, &mut Progress) -> Result<T>,
+    ) -> Result<T> {
+        match self.way {
+            Way::Online { publisher, .. } => publisher.query(session, header, talk),
+            Way::Files { response, requested } => {
+                ensure!(
+                    header.input == requested.input,
+                    BadData,
+                    "the source has changed since the request was made; run it on the same rows with the same \
+                     options, or make a new request"
+                );
+                session.progress.stage("unblinding", Some(header.keys));
+                let channel = FileChannel::new(session.context, Some(&response));
+                metered(&channel, None, &mut session.entry, |channel| talk(channel, &mut session.progress))
+            }
+        }
+    }
+}
+
+/// How many keys a query with `keys` of its own is to send.
+pub fn padded_keys(keys: u64, pad_to: Option<u64>) -> Result<u64> {
+    let total = pad_to.unwrap_or(keys);
+    ensure!(keys <= total, BadData, "the source has {keys} keys, more than pad_to ({total}); raise it");
+    Ok(total)
+}

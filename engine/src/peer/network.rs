@@ -1,0 +1,30 @@
+//! Making a connection to a partner.
+
+use psi_connectors::{Client, Connection, Identity, Keypair, Timeout, Url};
+use psi_core::Result;
+
+pub trait Network: Send + Sync {
+    /// Fails unless the server at `url` proves that it has one of the `pinned` identities.
+    fn connect(
+        &self,
+        url: &Url,
+        own: &Keypair,
+        pinned: &[Identity],
+        timeout: Timeout,
+    ) -> Result<Box<dyn Connection>>;
+}
+
+/// Arrow Flight over mutual TLS.
+pub struct Flight;
+
+impl Network for Flight {
+    fn connect(
+        &self,
+        url: &Url,
+        own: &Keypair,
+        pinned: &[Identity],
+        timeout: Timeout,
+    ) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(Client::connect(url, own, pinned, timeout)?))
+    }
+}

@@ -1,0 +1,201 @@
+//! The course of every query: agree on a version, read the source, and ask unless the answer is known already.
+
+use std::sync::Arc;
+
+use psi_core::dataset::Description;
+use psi_core::wire::Direction;
+use psi_core::{Digest, Result, ensure, error};
+
+use super::questions::{Question, WhichMatch};
+use super::runs::{Head, RunReader, SavedRun};
+use super::{QueryRequest, audited, imports, pending};
+use crate::context::Context;
+use crate::mode::aggregate::ask::{ResultCell, completed};
+use crate::mode::aggregate::contributions::Contributions;
+use crate::mode::aggregate::options::AggregateOptions;
+use crate::mode::query::keys::QueryKeys;
+use crate::mode::query::matches::{Matches, Wanted};
+use crate::peer::files::blobs::each_blob;
+use crate::peer::files::bundle::Bundle;
+use crate::peer::files::format::FileFormat;
+use crate::peer::session::Session;
+use crate::peer::version::Version;
+use crate::peer::{Peer, QueryHeader};
+use crate::rows::keys::KeyOptions;
+use crate::rows::values::Batch;
+
+/// The querier's keys, and which of them matched.
+pub struct Matched {
+    pub description: Description,
+    pub keys: QueryKeys,
+    pub matches: Arc<Matches>,
+}
+
+struct Answered<Q: Question> {
+    description: Description,
+    question: Q,
+    answer: Arc<Q::Answer>,
+}
+
+/// A peer whose version is known, before the source is read.
+enum Opened {
+    Ready(Box<Peer>),
+    /// A response in another project's format does not say which request it answers. Only the source can tell.
+    Unnamed(Box<Version>, Box<Bundle>),
+}
+
+/// `watch` sees each batch of the source.
+pub fn find_matches(
+    context: &Context,
+    request: &QueryRequest,
+    options: &KeyOptions,
+    wanted: Wanted,
+    mut watch: impl FnMut(&Batch) -> Result<()>,
+) -> Result<Matched> {
+    let answered = run(context, request, |session, description| {
+        Ok(WhichMatch { keys: QueryKeys::read(session, description, options, &mut watch)?, wanted })
+    })?;
+    Ok(Matched { description: answered.description, keys: answered.question.keys, matches: answered.answer })
+}
+
+/// Gives the cells, and the number of the version that they are of.
+pub fn aggregate(
+    context: &Context,
+    request: &QueryRequest,
+    keys: &KeyOptions,
+    options: &AggregateOptions,
+) -> Result<(Vec<ResultCell>, u64)> {
+    let answered = run(context, request, |session, description| {
+        Contributions::read(session, description, keys, options)
+    })?;
+    Ok((completed(&answered.answer, &answered.question), answered.description.version))
+}
+
+/// `read` makes the question of the source, for the version that it is given.
+fn run<Q: Question>(
+    context: &Context,
+    request: &QueryRequest,
+    read: impl FnOnce(&mut Session, &Description) -> Result<Q>,
+) -> Result<Answered<Q>> {
+    audited(context, &request.remote, |session| {
+        let run = request.run_id.map(|id| SavedRun::new(session, id)).transpose()?;
+        let saved = || run.as_ref().map_or(Ok(None), SavedRun::open);
+        if let Some((head, reader)) = saved()? {
+            // A repeat has no use for a response, but must read past it to its source.
+            if request.has_response {
+                each_blob(context, |_, _| Ok(()))?;
+            }
+            let question = read(session, &head.description)?;
+            return repeat(session, head, reader, question);
+        }
+
+        let opened = Opened::open(session, request)?;
+        request.terms.check(opened.description())?;
+        let question = read(session, opened.description())?;
+        let peer = opened.into_peer(session, question.digest())?;
+        let _turn = run.as_ref().map(|run| run.lock(&context.cancel)).transpose()?;
+        if let Some((head, reader)) = saved()? {
+            return repeat(session, head, reader, question);
+        }
+        let (description, answer) = ask_once(session, request, peer, &question)?;
+        let head = Head { description, input: question.digest() };
+        if let Some(run) = &run {
+            run.save(&head, |writer| Q::save(&answer, writer))?;
+        }
+        Ok(Answered { description: head.description, question, answer })
+    })
+}
+
+fn repeat<Q: Question>(
+    session: &mut Session,
+    head: Head,
+    mut reader: RunReader,
+    question: Q,
+) -> Result<Answered<Q>> {
+    session.entry.details = Some("a repeat of an earlier run_id, free of charge".to_owned());
+    ensure!(
+        question.digest() == head.input,
+        BadData,
+        "this run_id was used before with other input; use a new run_id"
+    );
+    let answer = Q::load(&mut reader, &session.context.spill())?;
+    Ok(Answered { description: head.description, question, answer: answer.into() })
+}
+
+/// Asks, unless the same call in the same statement has asked about the same input.
+fn ask_once<Q: Question>(
+    session: &mut Session,
+    request: &QueryRequest,
+    peer: Peer,
+    question: &Q,
+) -> Result<(Description, Arc<Q::Answer>)> {
+    let context = session.context;
+    let name = Digest::of_all(&[&question.digest().0, &request.signature.0]);
+    let mut is_repeat = true;
+    let answered = request.statement.once(name, &context.cancel, || {
+        is_repeat = false;
+        let description = peer.version.description().clone();
+        Ok((description, Arc::new(question.ask(session, peer)?)))
+    })?;
+    if is_repeat {
+        session.entry.details = Some("a repeat within one statement, free of charge".to_owned());
+    }
+    Ok((*answered).clone())
+}
+
+impl Opened {
+    /// With a response, this reads the call's first input.
+    fn open(session: &mut Session, request: &QueryRequest) -> Result<Self> {
+        if !request.has_response {
+            return Peer::online(session, request.network, request.pad_to)
+                .map(|peer| Self::Ready(peer.into()));
+        }
+        let Session { context, remote, partner, entry, .. } = session;
+        let version = imports::find(&context.db, remote, request.foreign_formats)?;
+        let format = FileFormat::new(partner, version.as_ref().and_then(Version::as_foreign));
+        let response = format.read(context, Direction::Response)?;
+        let requested = match format {
+            FileFormat::Signed(_) => Some(pending::find(&context.db, remote, &response.envelope.query_id)?),
+            FileFormat::Foreign(..) => None,
+        };
+        let version = version.ok_or_else(|| imports::missing(remote))?;
+        entry.name_query(&response.envelope.query_id, &remote.dataset);
+        let has_same_points =
+            response.envelope.aggregate.as_ref().is_none_or(|plan| plan.manifest == version.digest);
+        ensure!(
+            response.envelope.epoch == version.description().epoch && has_same_points,
+            BadData,
+            "the response is for another version than the one imported since; make a new request"
+        );
+        Ok(match requested {
+            Some((blinds, header)) => Self::Ready(Peer::by_files(version, response, blinds, header).into()),
+            None => Self::Unnamed(version.into(), response.into()),
+        })
+    }
+
+    fn description(&self) -> &Description {
+        match self {
+            Self::Ready(peer) => peer.version.description(),
+            Self::Unnamed(version, _) => version.description(),
+        }
+    }
+
+    /// `input` is the digest of the source.
+    fn into_peer(self, session: &mut Session, input: Digest) -> Result<Peer> {
+        let (version, response) = match self {
+            Self::Ready(peer) => return Ok(*peer),
+            Self::Unnamed(version, response) => (*version, *response),
+        };
+        let keys = response.envelope.keys;
+        let Some((query_id, blinds)) = pending::of_input(&session.context.db, &session.remote, keys, input)?
+        else {
+            return Err(error!(
+                BadData,
+                "the response has {keys} keys, and answers no request made of this source; run it on the same rows \
+                 as the request, or make a new request"
+            ));
+        };
+        session.entry.query_id = query_id;
+        Ok(Peer::by_files(version, response, blinds, QueryHeader { keys, input, aggregate: None }))
+    }
+}

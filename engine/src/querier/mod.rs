@@ -1,0 +1,49 @@
+//! The querier's calls, whatever the mode: their audit, their repeats, and what is kept between them.
+
+pub mod ask;
+pub mod forget;
+pub mod imports;
+pub mod offers;
+pub mod pending;
+mod questions;
+pub mod request;
+pub mod runs;
+pub mod statement;
+pub mod terms;
+
+use psi_core::{Digest, Result};
+
+use self::statement::Statement;
+use self::terms::QuerierTerms;
+use crate::context::Context;
+use crate::peer::files::format::ForeignFormats;
+use crate::peer::network::Network;
+use crate::peer::session::Session;
+use crate::state::names::Remote;
+
+/// A call about a partner's dataset, with the options that every such call has.
+pub struct QueryRequest<'a> {
+    pub remote: Remote,
+    pub terms: QuerierTerms,
+    pub pad_to: Option<u64>,
+    pub run_id: Option<&'a str>,
+    /// Whether a response by files is the first input, before the source.
+    pub has_response: bool,
+    pub statement: &'a Statement,
+    /// Equal for two calls of the same function with the same arguments.
+    pub signature: Digest,
+    pub network: &'a dyn Network,
+    pub foreign_formats: ForeignFormats,
+}
+
+/// Runs `body` in a session, and records its outcome in the audit.
+pub fn audited<T>(
+    context: &Context,
+    remote: &Remote,
+    body: impl FnOnce(&mut Session) -> Result<T>,
+) -> Result<T> {
+    let mut session = Session::start(context, remote)?;
+    forget::note_dataset(&context.db.settings.home, &remote.partner, &remote.dataset)?;
+    let outcome = body(&mut session);
+    session.entry.close(&context.db, outcome)
+}

@@ -1,0 +1,80 @@
+//! The first half of a query by files.
+
+use psi_core::crypto::secret::Secret;
+use psi_core::wire::{Direction, Envelope};
+use psi_core::{Result, error};
+
+use super::{QueryRequest, audited, imports, pending};
+use crate::context::Context;
+use crate::mode::aggregate::contributions::Contributions;
+use crate::mode::aggregate::options::AggregateOptions;
+use crate::mode::query::exchange::Exchange;
+use crate::mode::query::keys::QueryKeys;
+use crate::mode::query::order::{Order, padded_request_keys};
+use crate::mode::{Mode, aggregate};
+use crate::peer::QueryHeader;
+use crate::peer::files::blobs::BlobSink;
+use crate::peer::files::bundle::FileChannel;
+use crate::peer::files::format::FileFormat;
+use crate::peer::metered::metered;
+use crate::rows::keys::KeyOptions;
+
+/// Reads the source, keeps the request's blinds, and gives `sink` its blobs.
+pub fn request(
+    context: &Context,
+    request: &QueryRequest,
+    keys: &KeyOptions,
+    sums: &AggregateOptions,
+    sink: BlobSink,
+) -> Result<()> {
+    let channel = FileChannel::new(context, None);
+    let (version, partner, envelope) = audited(context, &request.remote, |session| {
+        let version = imports::find(&context.db, &request.remote, request.foreign_formats)?;
+        let version = version.ok_or_else(|| imports::missing(&request.remote))?;
+        let description = version.description();
+        request.terms.check(description)?;
+        let mut blinds = Secret::random()?;
+        let header = match Mode::of_version(description)? {
+            Mode::Filter(tagged) => {
+                let keys = QueryKeys::read(session, description, keys, &mut |_| Ok(()))?;
+                let total = padded_request_keys(keys.count, request.pad_to)?;
+                // A foreign response is told by the keys alone, so the same keys must be the same request.
+                if version.foreign.is_some()
+                    && let Some(earlier) =
+                        pending::of_input(&context.db, &request.remote, total, keys.digest)?
+                {
+                    (session.entry.query_id, blinds) = earlier;
+                }
+                session.progress.stage("blinding", Some(total));
+                let order = Order::ranked(&keys, &blinds, total);
+                let exchange =
+                    Exchange::new(tagged, &description.parameters, &blinds, &order, &context.cancel)?;
+                metered(&channel, None, &mut session.entry, |channel| {
+                    exchange.send_all(channel, &mut session.progress)
+                })?;
+                QueryHeader { keys: total, input: keys.digest, aggregate: None }
+            }
+            Mode::Aggregate(_) => {
+                let contributions = Contributions::read(session, description, keys, sums)?;
+                let total = padded_request_keys(contributions.measures.keys, request.pad_to)?;
+                aggregate::ask::request(session, &version, &blinds, &contributions, total, &channel)?
+            }
+            Mode::Points(..) | Mode::OneOff(_) => {
+                return Err(error!(Internal, "no such version can be imported"));
+            }
+        };
+        pending::keep(context, &request.remote, &session.entry.query_id, &blinds, &header)?;
+        session.entry.keys = header.keys;
+        let envelope = Envelope {
+            direction: Direction::Request,
+            query_id: session.entry.query_id.clone(),
+            dataset: description.dataset.clone(),
+            epoch: description.epoch.clone(),
+            keys: header.keys,
+            aggregate: header.aggregate,
+            parts: 0,
+        };
+        Ok((version, session.partner.clone(), envelope))
+    })?;
+    FileFormat::new(&partner, version.as_foreign()).write(context, envelope, &channel.into_sent(), sink)
+}

@@ -1,0 +1,61 @@
+//! What a querier insists on before it sends a key.
+
+use psi_core::dataset::Description;
+use psi_core::error::printable;
+use psi_core::registry::Protocol;
+use psi_core::wire::Operation;
+use psi_core::{Result, ensure};
+
+use crate::system::clock::now;
+
+/// How far ahead of ours a publisher's clock may be before its dates say nothing.
+const CLOCK_SKEW_SECONDS: u64 = 300;
+
+pub struct QuerierTerms {
+    /// `None` for a request that may serve any of them later.
+    pub operation: Option<Operation>,
+    pub protocol: &'static Protocol,
+    pub verifiable: bool,
+    pub max_age_seconds: Option<u64>,
+}
+
+impl QuerierTerms {
+    /// Refuses a version that these terms rule out.
+    pub fn check(&self, description: &Description) -> Result<()> {
+        let Description { dataset, protocol, parameters, .. } = description;
+        let ours = self.protocol.name;
+        let theirs = printable(protocol, 40);
+        ensure!(
+            theirs == ours,
+            NotAllowed,
+            "dataset '{dataset}' uses protocol '{theirs}', not '{ours}'; if its privacy is enough for you, name it with \
+             protocol :="
+        );
+        if let Some(operation) = self.operation {
+            operation.check(parameters.reveal, dataset)?;
+        }
+        ensure!(
+            parameters.public_key.is_some() || !self.verifiable,
+            NotAllowed,
+            "dataset '{dataset}' is not verifiable; ask the publisher to publish it with verifiable := true"
+        );
+        self.max_age_seconds.map_or(Ok(()), |max_age| check_age(description, max_age))
+    }
+}
+
+fn check_age(Description { dataset, parameters, .. }: &Description, max_age: u64) -> Result<()> {
+    let age = now().saturating_sub(parameters.published_at);
+    let seconds = age.unsigned_abs() / 1_000_000;
+    ensure!(
+        age <= max_age as i64 * 1_000_000,
+        NotAllowed,
+        "dataset '{dataset}' was published {seconds} seconds ago, which is older than max_age; ask the publisher to refresh it"
+    );
+    ensure!(
+        age >= 0 || seconds <= max_age.min(CLOCK_SKEW_SECONDS),
+        NotAllowed,
+        "dataset '{dataset}' is dated {seconds} seconds in the future, so its age is unknown and max_age refuses it; \
+         check the clocks of both sides, and ask the publisher to refresh it"
+    );
+    Ok(())
+}

@@ -1,0 +1,503 @@
+//! Every SQL function and view. Both extensions declare theirs from this one table, so they cannot differ.
+//!
+//! Programs depend on the order of parameters and columns: add at the end only.
+
+use psi_core::error::printable;
+use psi_core::{Result, error};
+
+use super::call::Call;
+use super::functions::{
+    advise, aggregates, audit, cluster, datasets, exchange, grants, keys, partners, profile, publish,
+    queries, views,
+};
+use super::param::Param;
+use super::param::Param::*;
+use super::signature::SqlType::*;
+pub use super::signature::{Columns, Function, Isolation, Parameter, Returns, SqlType};
+use super::work::Work;
+use crate::rows::input::Input;
+use crate::state::database::Database;
+
+const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text)];
+const IDENTITY: Columns = &[("identity", Text)];
+const BLOBS: Columns = &[("part", Text), ("blob", Blob)];
+const URL: Columns = &[("url", Text)];
+
+const REFRESHED: Columns = &[
+    ("dataset", Text),
+    ("version", BigInt),
+    ("rows_read", BigInt),
+    ("keys", BigInt),
+    ("skipped", BigInt),
+    ("filter_bytes", BigInt),
+    ("added", BigInt),
+    ("removed", BigInt),
+    ("changed", BigInt),
+    ("reveal", Text),
+    ("share", Text),
+];
+
+const PUBLISHED: Columns = &[
+    ("dataset", Text),
+    ("version", BigInt),
+    ("rows_read", BigInt),
+    ("keys", BigInt),
+    ("skipped", BigInt),
+    ("filter_bytes", BigInt),
+    ("reveal", Text),
+    ("share", Text),
+];
+
+const REFRESHING: &[Parameter] = &[required(Name), optional(Source, Text), optional(MaxRemoved, Double)];
+
+const GRANTS: Columns = &[
+    ("dataset", Text),
+    ("partner", Text),
+    ("max_keys", BigInt),
+    ("max_queries", BigInt),
+    ("period", Interval),
+    ("expires", Timestamp),
+    ("min_count", BigInt),
+    ("epsilon", Double),
+    ("max_epsilon", Double),
+    ("keys_spent", BigInt),
+    ("queries_spent", BigInt),
+    ("keys_left", BigInt),
+    ("queries_left", BigInt),
+    ("epsilon_spent", Double),
+    ("epsilon_left", Double),
+    ("trust", Text),
+];
+
+const TERMS: Columns = &{
+    let mut terms = *GRANTS.first_chunk::<10>().unwrap();
+    terms[9] = GRANTS[15];
+    terms
+};
+
+const IF_EXISTS: Parameter = optional(IfExists, Boolean);
+
+/// The parameters of a query function, with its own in the middle.
+macro_rules! query_parameters {
+    ($($own:expr),*) => {
+        &[required(Remote), required(Source), optional(Key, Text), $($own,)* optional(Protocol, Text),
+            optional(Region, Text), optional(MaxInvalid, Double),
+            optional(MaxAge, Interval), optional(RunId, Text), optional(Response, Text),
+            optional(PadTo, BigInt), optional(Verifiable, Boolean)]
+    };
+}
+
+/// Those of `publish` that a cluster has too.
+macro_rules! cluster_parameters {
+    ($($own:expr),*) => {
+        &[required(Name), $($own,)* optional(Key, Text), optional(Kind, Text), optional(Reveal, Text),
+            optional(Protocol, Text), optional(Filter, Text), optional(Fpr, Double), optional(Replace, Boolean),
+            optional(Verifiable, Boolean), optional(Region, Text), optional(MaxInvalid, Double),
+            optional(MaxRemoved, Double), optional(Fallback, Text)]
+    };
+}
+
+static DEFINITIONS: &[Definition] = &[
+    plain("identity", &[], IDENTITY, keys::identity),
+    plain("rotate_identity", &[], IDENTITY, keys::rotate_identity),
+    plain("rotate_master_key", &[], IDENTITY, keys::rotate_master_key).needing(Isolation::SeesEveryCommit),
+    plain("reset_master_key", &[optional(Confirm, Boolean)], IDENTITY, keys::reset_master_key),
+    plain(
+        "verify_audit",
+        &[],
+        &[("intact", Boolean), ("rows", BigInt), ("first_bad_row", BigInt)],
+        audit::verify,
+    ),
+    plain(
+        "archive_audit",
+        &[Parameter { ty: Timestamp, ..required(Before) }, optional(EvenIfDamaged, Boolean)],
+        &[("rows", BigInt), ("file", Text)],
+        audit::archive,
+    ),
+    plain(
+        "add_partner",
+        &[required(Name), optional(Identity, Text), optional(Url, Text), optional(Replace, Boolean)],
+        PARTNER,
+        partners::add,
+    ),
+    plain("drop_partner", &[required(Name), IF_EXISTS], PARTNER, partners::drop),
+    plain("serve", &[required(Address)], URL, partners::serve),
+    plain("stop", &[], URL, partners::stop),
+    plain(
+        "offers",
+        &[required(Partner)],
+        &[
+            ("dataset", Text),
+            ("kind", Text),
+            ("reveal", Text),
+            ("protocol", Text),
+            ("share", Text),
+            ("version", BigInt),
+            ("published_at", Timestamp),
+            ("keys", BigInt),
+            ("keys_left", BigInt),
+            ("queries_left", BigInt),
+            ("epsilon_left", Double),
+            ("fallback", Text),
+            ("rules", Text),
+            ("rules_differ", Boolean),
+        ],
+        partners::offers,
+    )
+    .asking_partner(),
+    plain(
+        "publish",
+        &[
+            required(Name),
+            required(Source),
+            optional(Key, Text),
+            optional(Kind, Text),
+            optional(Reveal, Text),
+            optional(Protocol, Text),
+            optional(Filter, Text),
+            optional(Fpr, Double),
+            optional(Replace, Boolean),
+            optional(Share, Text),
+            optional(MaxShareBytes, BigInt),
+            optional(OnDuplicate, Text),
+            optional(GroupBy, Text),
+            optional(MinGroup, BigInt),
+            optional(Verifiable, Boolean),
+            optional(Region, Text),
+            optional(MaxInvalid, Double),
+            optional(MaxQueryKeys, BigInt),
+            optional(MaxRemoved, Double),
+            optional(Fallback, Text),
+        ],
+        PUBLISHED,
+        publish::publish,
+    )
+    .reading(publish::plan),
+    plain("refresh", REFRESHING, REFRESHED, publish::refresh).reading(publish::plan_refresh),
+    plain("rotate", REFRESHING, REFRESHED, publish::rotate).reading(publish::plan_refresh),
+    plain("unpublish", &[required(Name), IF_EXISTS], &[("dataset", Text)], datasets::unpublish),
+    plain("export", &[required(Dataset), optional(Since, BigInt)], BLOBS, datasets::export),
+    plain(
+        "import",
+        &[
+            required(Partner),
+            required(Source),
+            optional(Dataset, Text),
+            optional(Kind, Text),
+            optional(Reveal, Text),
+        ],
+        &[("partner", Text), ("dataset", Text), ("version", BigInt), ("keys", BigInt)],
+        exchange::import,
+    )
+    .reading(exchange::plan),
+    plain(
+        "request",
+        &[
+            required(Remote),
+            required(Source),
+            optional(Key, Text),
+            optional(Protocol, Text),
+            optional(Region, Text),
+            optional(MaxInvalid, Double),
+            optional(MaxAge, Interval),
+            optional(PadTo, BigInt),
+            optional(Verifiable, Boolean),
+            optional(Sum, Text),
+            optional(GroupBy, Text),
+            optional(MaxValue, Text),
+        ],
+        BLOBS,
+        exchange::request,
+    )
+    .reading(aggregates::plan)
+    .asking_partner(),
+    plain(
+        "respond",
+        &[required(Partner), required(Source), optional(Dataset, Text)],
+        BLOBS,
+        exchange::respond,
+    )
+    .reading(exchange::plan)
+    .needing(Isolation::Charges),
+    plain("purge", &[required(Remote)], &[("partner", Text), ("dataset", Text)], exchange::purge),
+    plain(
+        "grant",
+        &[
+            required(Dataset),
+            required(Partner),
+            optional(MaxKeys, BigInt),
+            optional(MaxQueries, BigInt),
+            optional(Period, WrittenInterval),
+            optional(Expires, Timestamp),
+            optional(MinCount, BigInt),
+            optional(Epsilon, Double),
+            optional(MaxEpsilon, Double),
+            optional(Trust, Text),
+        ],
+        TERMS,
+        grants::grant,
+    ),
+    plain("revoke", &[required(Dataset), required(Partner), IF_EXISTS], TERMS, grants::revoke),
+    define("join", query_parameters!(), Returns::SourceRows, queries::join)
+        .reading(queries::plan)
+        .asking_partner(),
+    plain(
+        "match",
+        query_parameters!(optional(Id, Text), optional(AllRows, Boolean)),
+        &[("id", Text), ("status", Text), ("matched_on", Text), ("shared", Json)],
+        queries::match_ids,
+    )
+    .reading(queries::plan_match)
+    .asking_partner(),
+    plain(
+        "count",
+        query_parameters!(),
+        &[("matches", BigInt), ("keys", BigInt), ("skipped", BigInt), ("version", BigInt)],
+        queries::count,
+    )
+    .reading(queries::plan)
+    .asking_partner(),
+    plain(
+        "aggregate",
+        query_parameters!(optional(Sum, Text), optional(GroupBy, Text), optional(MaxValue, Text)),
+        &[
+            ("publisher_group", Text),
+            ("querier_group", Text),
+            ("matches", BigInt),
+            ("sums", Decimals),
+            ("suppressed", Boolean),
+            ("is_remainder", Boolean),
+            ("noise_stddev", Double),
+            ("version", BigInt),
+            ("sum_noise_stddev", Doubles),
+            ("clamped_keys", BigInt),
+        ],
+        aggregates::aggregate,
+    )
+    .reading(aggregates::plan)
+    .asking_partner(),
+    plain(
+        "profile",
+        &[required(Source), optional(Key, Text), optional(Kind, Text), optional(Region, Text)],
+        &[
+            ("key", Text),
+            ("kind", Text),
+            ("status", Text),
+            ("reason", Text),
+            ("rows", BigInt),
+            ("distinct_keys", BigInt),
+            ("example", Text),
+        ],
+        profile::profile,
+    )
+    .reading(queries::plan),
+    plain(
+        "advise",
+        &[
+            Parameter { ty: BigInt, ..required(PublisherKeys) },
+            Parameter { ty: BigInt, ..required(QuerierKeys) },
+            optional(Queries, BigInt),
+            optional(Mbps, Double),
+            optional(UsdPerHour, Double),
+            optional(UsdPerGb, Double),
+        ],
+        &[
+            ("protocol", Text),
+            ("seconds", Double),
+            ("bytes", BigInt),
+            ("cost", Double),
+            ("trust", Text),
+            ("caveat", Text),
+            ("publish_seconds", Double),
+            ("query_seconds", Double),
+            ("cpu_seconds", Double),
+            ("memory_limit", BigInt),
+            ("time_rank", BigInt),
+            ("bytes_rank", BigInt),
+            ("cost_rank", BigInt),
+        ],
+        advise::advise,
+    ),
+    plain(
+        "pair_key",
+        &[required(Name), optional(Key, Text), optional(Salt, Text)],
+        &[("name", Text), ("salt", Text)],
+        keys::pair_key,
+    ),
+    plain("drop_pair_key", &[required(Name), IF_EXISTS], &[("name", Text)], keys::drop_pair_key),
+    plain(
+        "cluster_key",
+        cluster_parameters!(),
+        &[
+            ("address", Blob),
+            ("filter", Text),
+            ("fpr", Double),
+            ("reveal", Text),
+            ("max_invalid", Double),
+            ("fallback", Text),
+        ],
+        cluster::key,
+    ),
+    plain("cluster_publish", cluster_parameters!(required(Source)), PUBLISHED, cluster::publish)
+        .reading(exchange::plan),
+    plain(
+        "cluster_filter",
+        &[
+            required(Remote),
+            optional(Protocol, Text),
+            optional(MaxAge, Interval),
+            optional(Verifiable, Boolean),
+        ],
+        BLOBS,
+        cluster::filter,
+    )
+    .asking_partner(),
+    plain(
+        "cluster_query",
+        &[required(Remote), required(Source), optional(Epoch, Text), optional(Protocol, Text)],
+        BLOBS,
+        cluster::query,
+    )
+    .reading(exchange::plan)
+    .asking_partner(),
+    view("partners", PARTNER, views::partners),
+    view(
+        "datasets",
+        &[
+            ("dataset", Text),
+            ("kind", Text),
+            ("reveal", Text),
+            ("protocol", Text),
+            ("filter", Text),
+            ("fpr", Double),
+            ("version", BigInt),
+            ("published_at", Timestamp),
+            ("rows_read", BigInt),
+            ("keys", BigInt),
+            ("skipped", BigInt),
+            ("filter_bytes", BigInt),
+            ("source", Text),
+            ("key", Text),
+            ("share", Text),
+            ("owner", Text),
+            ("group_by", Text),
+            ("verifiable", Boolean),
+            ("min_group", BigInt),
+            ("fallback", Text),
+            ("rules", Text),
+            ("rules_differ", Boolean),
+        ],
+        views::datasets,
+    ),
+    view("grants", GRANTS, views::grants),
+    view(
+        "progress",
+        &[
+            ("started_at", Timestamp),
+            ("db_user", Text),
+            ("operation", Text),
+            ("dataset", Text),
+            ("stage", Text),
+            ("done", BigInt),
+            ("total", BigInt),
+        ],
+        views::progress,
+    ),
+    view(
+        "audit",
+        &[
+            ("time", Timestamp),
+            ("query_id", Text),
+            ("db_user", Text),
+            ("role", Text),
+            ("partner", Text),
+            ("dataset", Text),
+            ("operation", Text),
+            ("keys", BigInt),
+            ("bytes_sent", BigInt),
+            ("bytes_received", BigInt),
+            ("outcome", Text),
+            ("details", Text),
+            ("identity", Text),
+        ],
+        views::audit,
+    ),
+];
+
+/// A function with the code that carries it out.
+pub(super) struct Definition {
+    function: Function,
+    plan: Planner,
+    pub run: Body,
+}
+
+type Planner = fn(&Call, &Database) -> Result<Vec<Input>>;
+type Body = fn(&Work) -> Result<()>;
+
+pub fn functions() -> impl Iterator<Item = &'static Function> {
+    DEFINITIONS.iter().map(|definition| &definition.function)
+}
+
+impl Call {
+    /// Arguments may be missing at the end, as from SQL that was declared by an earlier release.
+    pub fn new(function: &str, arguments: Vec<Option<String>>) -> Result<Self> {
+        Self::of(&Definition::named(function)?.function, arguments)
+    }
+
+    /// What the call will read, in order. Planning has no effects.
+    pub fn plan(&self, db: &Database) -> Result<Vec<Input>> {
+        (Definition::named(self.function().name)?.plan)(self, db)
+    }
+}
+
+impl Definition {
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let found = DEFINITIONS.iter().find(|definition| definition.function.name == name);
+        found.ok_or_else(|| error!(BadArgument, "there is no function {}", printable(name, 40)))
+    }
+
+    const fn reading(self, plan: Planner) -> Self {
+        Self { plan, ..self }
+    }
+
+    const fn needing(mut self, isolation: Isolation) -> Self {
+        self.function.isolation = isolation;
+        self
+    }
+
+    const fn asking_partner(mut self) -> Self {
+        self.function.asks_partner = true;
+        self
+    }
+}
+
+const fn define(
+    name: &'static str,
+    parameters: &'static [Parameter],
+    returns: Returns,
+    run: Body,
+) -> Definition {
+    let function = Function { name, parameters, returns, isolation: Isolation::Any, asks_partner: false };
+    Definition { function, plan: |_, _| Ok(Vec::new()), run }
+}
+
+const fn plain(
+    name: &'static str,
+    parameters: &'static [Parameter],
+    columns: Columns,
+    run: Body,
+) -> Definition {
+    define(name, parameters, Returns::Rows(columns), run)
+}
+
+const fn view(name: &'static str, columns: Columns, run: Body) -> Definition {
+    define(name, &[], Returns::View(columns), run)
+}
+
+const fn required(parameter: Param) -> Parameter {
+    Parameter { name: parameter.name(), ty: Text, optional: false }
+}
+
+const fn optional(parameter: Param, ty: SqlType) -> Parameter {
+    Parameter { name: parameter.name(), ty, optional: true }
+}

@@ -1,0 +1,107 @@
+//! The views.
+
+use psi_core::Result;
+use psi_core::policy::epsilon_of;
+
+use crate::sql::cells::{Cell, Moment};
+use crate::sql::rules;
+use crate::sql::work::Work;
+use crate::state::accounts::Accounts;
+use crate::state::dataset::Dataset;
+use crate::state::directory::Directory;
+use crate::state::grant::{Grant, grant_parties};
+use crate::state::partner::Partner;
+use crate::state::{audit, progress};
+use crate::system::clock::now;
+
+pub fn partners(work: &Work) -> Result<()> {
+    let partners = work.db.list_all::<Partner>()?;
+    partners.iter().try_for_each(|(name, partner)| super::partners::emit(work, name, partner.as_ref().ok()))
+}
+
+pub fn datasets(work: &Work) -> Result<()> {
+    for (name, dataset) in work.db.list::<Dataset>()? {
+        let description = &dataset.description;
+        let parameters = &dataset.description.parameters;
+        let rules = rules::shown(&description.kind, &dataset.revisions);
+        work.emit(&[
+            &name,
+            &description.kind,
+            &parameters.reveal.name(),
+            &description.protocol,
+            &dataset.recipe.filter,
+            &dataset.recipe.fpr,
+            &description.version,
+            &Moment(parameters.published_at),
+            &dataset.rows_read,
+            &parameters.keys,
+            &dataset.skipped,
+            &dataset.filter_bytes,
+            &dataset.recipe.source,
+            &dataset.recipe.keys.key,
+            &dataset.recipe.share_list(),
+            &work.db.store.renamed(&dataset.recipe.owner)?.user,
+            &dataset.recipe.group_by,
+            &dataset.recipe.verifiable,
+            &dataset.recipe.group_by.as_ref().map(|_| dataset.recipe.min_group),
+            &parameters.fallback.name(),
+            &rules.rules,
+            &rules.differ,
+        ])?;
+    }
+    Ok(())
+}
+
+pub fn grants(work: &Work) -> Result<()> {
+    let directory = Directory::read(&work.db)?;
+    for (key, grant) in work.db.list_all::<Grant>()? {
+        let (name, partner) = grant_parties(&key);
+        let Ok(Some(dataset)) = work.db.get::<Dataset>(name) else { continue };
+        let Some(holder) = directory.partner(partner) else { continue };
+        // What is damaged shows as NULL.
+        let terms = match grant {
+            Ok(grant) if !grant.holds_for(&dataset, holder) => continue,
+            grant => grant.ok().map(|grant| dataset.terms_in_force(&grant.terms)),
+        };
+        let spending = Accounts::of(&work.db, &directory, name, partner).read().ok();
+        let both = terms.as_ref().zip(spending.as_ref());
+        let usage = both.map(|(terms, spending)| (terms, spending.used(terms, now())));
+        let spent: [&dyn Cell; 6] = [
+            &usage.map(|(_, used)| used.keys),
+            &usage.map(|(_, used)| used.queries),
+            &usage.map(|(terms, used)| terms.keys_left(used)),
+            &usage.and_then(|(terms, used)| terms.queries_left(used)),
+            &spending.as_ref().map(|spending| epsilon_of(spending.epsilon)),
+            &both.and_then(|(terms, spending)| terms.epsilon_left(spending.epsilon)).map(epsilon_of),
+        ];
+        super::grants::emit(work, name, partner, terms.as_ref(), &spent)?;
+    }
+    Ok(())
+}
+
+pub fn progress(work: &Work) -> Result<()> {
+    progress::read(&work.db.settings.home)?.into_iter().try_for_each(|report| {
+        let progress::Report { started_at, db_user, operation, dataset, stage, done, total } = report;
+        work.emit(&[&Moment(started_at), &db_user, &operation, &dataset, &stage, &done, &total])
+    })
+}
+
+pub fn audit(work: &Work) -> Result<()> {
+    audit::read(&work.db, |entry| {
+        work.emit(&[
+            &Moment(entry.time),
+            &entry.query_id,
+            &entry.db_user,
+            &entry.role,
+            &entry.partner,
+            &entry.dataset,
+            &entry.operation,
+            &entry.keys,
+            &entry.bytes_sent,
+            &entry.bytes_received,
+            &entry.outcome,
+            &entry.details,
+            &entry.identity,
+        ])
+    })
+}

@@ -1,0 +1,17 @@
+//! The SQL functions: their catalog, their arguments, their bodies, and the jobs that run them.
+//!
+//! No other module knows a [`Call`](call::Call). Arguments leave this one as typed requests.
+
+pub mod call;
+pub mod catalog;
+mod cells;
+mod functions;
+#[doc(hidden)]
+pub mod in_process;
+pub mod interval;
+pub mod job;
+mod param;
+mod requests;
+mod rules;
+mod signature;
+mod work;

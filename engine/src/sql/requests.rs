@@ -1,0 +1,110 @@
+//! The arguments that several functions share, as the typed requests that the rest of the engine takes.
+
+use psi_core::error::choose;
+use psi_core::filter::{self, FPR_RANGE};
+use psi_core::key::{Fallback, KeySpec, Region};
+use psi_core::policy::Reveal;
+use psi_core::registry::Protocol;
+use psi_core::wire::Operation;
+use psi_core::{Digest, Result, ensure};
+
+use super::call::Call;
+use super::param::Param;
+use super::work::Work;
+use crate::interop::foreign_format;
+use crate::mode::aggregate::options::AggregateOptions;
+use crate::publisher::versions::Publication;
+use crate::querier::QueryRequest;
+use crate::querier::terms::QuerierTerms;
+use crate::rows::columns;
+use crate::rows::keys::{DEFAULT_MAX_INVALID, KeyOptions};
+use crate::state::recipe::{DEFAULT_FPR, Recipe};
+use crate::system::settings::Settings;
+
+const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
+const DEFAULT_MIN_GROUP: u64 = 50;
+const DEFAULT_MAX_REMOVED: f64 = 0.5;
+
+pub fn key_options(call: &Call) -> Result<KeyOptions> {
+    call.text(Param::Region).map(Region::parse).transpose()?;
+    Ok(KeyOptions {
+        key: call.required(Param::Key)?.to_owned(),
+        region: call.text(Param::Region).map(str::to_owned),
+        max_invalid: call.number(Param::MaxInvalid, 0.0..=1.0)?.unwrap_or(DEFAULT_MAX_INVALID),
+    })
+}
+
+pub fn aggregate_options(call: &Call) -> Result<AggregateOptions> {
+    AggregateOptions::parse(call.text(Param::Sum), call.text(Param::GroupBy), call.text(Param::MaxValue))
+}
+
+pub fn query_request(work: &Work, operation: Option<Operation>) -> Result<QueryRequest<'_>> {
+    let call = &work.call;
+    let text = serde_json::to_vec(&(call.function().name, call.arguments())).unwrap_or_default();
+    Ok(QueryRequest {
+        remote: call.remote()?,
+        terms: QuerierTerms {
+            operation,
+            protocol: protocol(call)?,
+            verifiable: call.flag(Param::Verifiable)?,
+            max_age_seconds: call.seconds(Param::MaxAge)?,
+        },
+        pad_to: call.count(Param::PadTo)?,
+        run_id: call.text(Param::RunId),
+        has_response: call.text(Param::Response).is_some(),
+        statement: &call.statement,
+        signature: Digest::of(&text),
+        network: &*work.network,
+        foreign_formats: foreign_format,
+    })
+}
+
+/// `source` is empty if a cluster makes the dataset.
+pub fn publication(call: &Call, source: &str, settings: &Settings) -> Result<Publication> {
+    Ok(Publication {
+        name: call.name(Param::Name)?,
+        recipe: recipe(call, source, settings)?,
+        replace: call.flag(Param::Replace)?,
+        max_removed: max_removed(call)?,
+    })
+}
+
+pub fn max_removed(call: &Call) -> Result<f64> {
+    Ok(call.number(Param::MaxRemoved, 0.0..=1.0)?.unwrap_or(DEFAULT_MAX_REMOVED))
+}
+
+pub fn recipe(call: &Call, source: &str, settings: &Settings) -> Result<Recipe> {
+    let on_duplicate = call.text(Param::OnDuplicate).unwrap_or("error");
+    let max_query_keys = call.count(Param::MaxQueryKeys)?;
+    let default_fpr = (DEFAULT_FPR * max_query_keys.unwrap_or(1) as f64).min(0.5);
+    let recipe = Recipe {
+        source: source.to_owned(),
+        owner: settings.caller.clone(),
+        keys: key_options(call)?,
+        kind: KeySpec::parse(call.required(Param::Kind)?)?.to_string(),
+        reveal: call.text(Param::Reveal).map_or(Ok(Reveal::Matches), Reveal::named)?,
+        protocol: protocol(call)?.name.to_owned(),
+        filter: call.text(Param::Filter).unwrap_or(filter::DEFAULT).to_owned(),
+        fpr: call.number(Param::Fpr, FPR_RANGE)?.unwrap_or(default_fpr),
+        max_query_keys,
+        share: call.text(Param::Share).map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
+        max_share_bytes: call.count(Param::MaxShareBytes)?.unwrap_or(DEFAULT_MAX_SHARE_BYTES),
+        several_rows: *choose("on_duplicate", on_duplicate, &["error", "all"], |name| name)? == "all",
+        group_by: call.text(Param::GroupBy).map(|text| columns::single("group_by", text)).transpose()?,
+        min_group: call.count(Param::MinGroup)?.unwrap_or(DEFAULT_MIN_GROUP),
+        verifiable: call.flag(Param::Verifiable)?,
+        fallback: call.text(Param::Fallback).map_or(Ok(Fallback::Always), Fallback::named)?,
+    };
+    let recipe = recipe.checked()?;
+    let is_grouped = recipe.group_by.is_some() || call.text(Param::MinGroup).is_some();
+    ensure!(
+        !is_grouped || recipe.reveal == Reveal::Aggregate,
+        BadArgument,
+        "group_by and min_group need reveal := 'aggregate'"
+    );
+    Ok(recipe)
+}
+
+fn protocol(call: &Call) -> Result<&'static Protocol> {
+    Protocol::named(call.text(Param::Protocol).unwrap_or(Protocol::DEFAULT))
+}

@@ -1,0 +1,37 @@
+//! What a querier must remember of an exchange by files.
+
+use psi_core::Digest;
+use psi_core::dataset::Description;
+use psi_core::policy::Time;
+use serde::{Deserialize, Serialize};
+
+use super::record::Record;
+use super::store::Table;
+use super::vault::Sealed;
+
+/// The pointer to a partner's version that came as files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Import {
+    pub manifest: Digest,
+    /// If that is the digest of another project's set-up instead, what its importer said of it.
+    #[serde(default)]
+    pub foreign: Option<Description>,
+}
+
+/// A request that went out as files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PendingRequest {
+    /// The seed of its blinds, and the digest of its input.
+    pub secrets: Sealed,
+    /// With the padding.
+    pub keys: u64,
+    pub made_at: Time,
+}
+
+impl Record for Import {
+    const TABLE: Table = Table::Imports;
+}
+
+impl Record for PendingRequest {
+    const TABLE: Table = Table::Requests;
+}
