@@ -8,6 +8,7 @@ EXTENSION := build/psi.duckdb_extension
 PG_SCRIPT := pg_psi/sql/pg_psi--0.3.0.sql
 PG_UPGRADE := pg_psi/sql/pg_psi--0.2.0--0.3.0.sql
 PG_RELEASED := pg_psi/sql/pg_psi--0.2.0.sql
+SQLLOGICTEST := --manifest-path tests/sqllogictest/Cargo.toml
 BIN := .venv/bin
 SPARK := build/venv-spark/installed
 REQUIREMENTS := scripts/requirements
@@ -23,7 +24,7 @@ export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 # The tests start a Python for each DuckDB, which would compile its modules every time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build build-all postgres install-pg demo test test-rust test-sql test-postgres-versions test-spark test-soak test-timing fuzz lint format bench bench-large bench-papers clean
+.PHONY: build build-all build-sqllogictest postgres install-pg demo test test-rust test-sql test-postgres-versions test-spark test-soak test-timing fuzz lint format bench bench-large bench-papers clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -36,6 +37,11 @@ build-all: postgres
 	$(CARGO) build --release --locked $(WITH_PG) --exclude psi-fuzz
 	$(PYTHON) scripts/package_extension.py $(LIBRARY) $(EXTENSION)
 	install -D -m 755 $(CARGO_TARGET_DIR)/release/libpg_psi.so build/pg$(PG_MAJOR)/pg_psi.so
+
+# What runs tests/sql/*.slt. It waits for the databases, so it is not optimised.
+build-sqllogictest:
+	$(CARGO) build --locked $(SQLLOGICTEST) --target-dir $(CARGO_TARGET_DIR)
+	install -D -m 755 $(CARGO_TARGET_DIR)/debug/psi-sqllogictest build/psi-sqllogictest
 
 # Installs what building and testing pg_psi needs, if the machine lacks it.
 postgres:
@@ -64,7 +70,8 @@ test-rust: postgres
 	$(CARGO) test --release --locked $(WITH_PG) --tests
 
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
-test-sql: build-all .venv/test.installed build/venv-oldest-duckdb/installed build/venv-openmined/installed
+test-sql: build-all build-sqllogictest .venv/test.installed \
+		build/venv-oldest-duckdb/installed build/venv-openmined/installed
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(PYTEST)
 
 # PostgreSQL's tests on its oldest and newest release, from conda-forge. Needs micromamba.
@@ -102,6 +109,8 @@ lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) | diff $(PG_UPGRADE) -
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --release --locked $(WITH_PG) --all-targets -- --deny warnings
+	$(CARGO) fmt $(SQLLOGICTEST) --check
+	$(CARGO) clippy --locked $(SQLLOGICTEST) --target-dir $(CARGO_TARGET_DIR) -- --deny warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -110,6 +119,7 @@ format: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql > $(PG_SCRIPT)
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) > $(PG_UPGRADE)
 	$(CARGO) fmt --all
+	$(CARGO) fmt $(SQLLOGICTEST)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 

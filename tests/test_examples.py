@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from tests.harness import ROOT, DuckDbParty, PostgresParty, literal
-from tests.harness.sqllogic import render
+from tests.harness.party import render
 
 ENGINES = {"DuckDB": DuckDbParty, "PostgreSQL": PostgresParty}
 STEP = re.compile(r"^-- @(\w+).*$|^((?!--)\S[\s\S]*?;)$((?:\n-- => .*)*)", re.M)

@@ -150,3 +150,12 @@ def literal(value: object) -> str:
     if isinstance(value, bool | int | float):
         return repr(value)
     return "'" + str(value).replace("'", "''") + "'"
+
+
+def render(value: object) -> str:
+    """A value as sqllogictest files and the SQL examples show it."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) or "(empty)"
