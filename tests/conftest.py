@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.harness import ENGINES, DuckDbParty, Pair, PostgresParty
+from tests.harness.pair import with_tables
 from tests.harness.pairings import USUAL
 
 # Tests kill processes, never the machine. The benchmarks keep PostgreSQL's default.
@@ -50,11 +51,3 @@ def duckdb_pair(start):
 def postgres_pair(start):
     """Like `published`, for what only PostgreSQL has."""
     return with_tables(Pair(start("bigco", PostgresParty), start("acme", PostgresParty)))
-
-
-def with_tables(pair):
-    """`customers` (0 to 999) is published and granted; half of `leads` (900 to 1099) match."""
-    pair.publisher.create_emails("customers", range(1000))
-    pair.querier.create_emails("leads", range(900, 1100))
-    pair.publish()
-    return pair

@@ -8,8 +8,9 @@ import duckdb
 import pytest
 
 from tests.harness import SqlError, fails, literal
+from tests.harness.aggregates import aggregate_sql, cells, publish, series
+from tests.harness.exchange import carry, send_filter, send_response
 from tests.harness.party import call_sql
-from tests.test_files import carry, send_filter, send_response
 
 PLAIN = """
 WITH ours AS (SELECT DISTINCT k, campaign FROM seen WHERE k IS NOT NULL),
@@ -21,23 +22,6 @@ LEFT JOIN (SELECT * FROM ours JOIN theirs USING (k)) t
     ON t.campaign IS NOT DISTINCT FROM p.campaign AND t.store IS NOT DISTINCT FROM q.store
 GROUP BY ALL
 """
-
-
-def series(columns, last, first=1):
-    return f"SELECT n AS k, {columns} FROM generate_series({first}, {last}) g(n)"
-
-
-def publish(pair, source, terms=None, **options):
-    pair.publish(source, key="k", kind="exact", reveal="aggregate", **options)
-    pair.publisher.call("grant", "customers", "acme", **{"min_count": 0, **(terms or {})})
-
-
-def aggregate_sql(source, **options):
-    return call_sql("aggregate", "bigco.customers", source, key="k", **options)
-
-
-def cells(pair, source, **options):
-    return [row[:4] for row in pair.querier.sql(aggregate_sql(source, **options))]
 
 
 def insert(table, rows):

@@ -1,9 +1,9 @@
 """Both sides keep a record of each query, refusals included, with no key in it."""
 
 import json
-import time
 
 from tests.harness import fails
+from tests.harness.waiting import until
 
 COLUMNS = "query_id, role, partner, dataset, keys, bytes_sent, bytes_received, outcome, details"
 
@@ -12,10 +12,7 @@ def audit(party, role, outcome):
     """Waits for such rows: a publisher finishes its record after the querier has its answer."""
     query = f"SELECT {COLUMNS} FROM psi.audit WHERE role = '{role}' AND outcome = '{outcome}'"
     query += " AND operation IN ('join', 'match', 'count', 'query')"
-    deadline = time.monotonic() + 10
-    while not (rows := party.records(query)) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return rows
+    return until(lambda: party.records(query))
 
 
 def test_a_query_has_one_id_on_both_sides(published):

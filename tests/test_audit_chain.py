@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.harness import ENGINES, Pair, PostgresParty, fails
+from tests.harness.exchange import send_filter, send_request
 from tests.harness.party import call_sql, literal
 from tests.harness.postgres_install import hand_over
-from tests.test_files import send_filter, send_request
-from tests.test_postgres_hosting import until
+from tests.harness.waiting import settle, until
 
 RECORDS = "psi_private.records"
 TOMORROW = "2999-01-01 00:00:00+00"
@@ -25,13 +25,6 @@ def party(request, start):
         party.call("add_partner", f"p{n}", "none")
     settle(party)
     return party
-
-
-def settle(party):
-    """Waits until every row is in the chain."""
-    if party.engine == "postgres":
-        queued = f"SELECT FROM {RECORDS} WHERE kind = 'audit_queue'"
-        until(lambda: not party.sql(queued) and not list(party.home.glob("audit_waiting/*")))
 
 
 def lines(party):

@@ -1,49 +1,19 @@
 """Long work stops within a second and leaves nothing half made."""
 
-import time
-
 import pytest
 
-from tests.harness import Pair, Proxy, SqlError
+from tests.harness import Pair, Proxy
+from tests.harness.long_work import MANY, SLOW, assert_idle, cancel_when, has_worked
+from tests.harness.pair import with_tables
 from tests.harness.party import call_sql
 
-# On the portable kernel these keys take many seconds, so a cancel cannot come too late.
-SLOW = {"PSI_KERNEL": "portable"}
-MANY = "SELECT 'user' || n || '@example.com' AS email FROM generate_series(1, 1000000) g(n)"
 ENDLESS = MANY.replace("1000000", "1000000000")
 
 
 @pytest.fixture
 def slow(engines, start):
     pair = Pair(start("bigco", engines[0], env=SLOW), start("acme", engines[1], env=SLOW))
-    pair.publisher.create_emails("customers", range(1000))
-    pair.querier.create_emails("leads", range(900, 1100))
-    pair.publish()
-    return pair
-
-
-def cancel_when(party, sql, ready):
-    statement = party.submit(sql)
-    while not ready():
-        assert not statement.done(), statement.result()
-        time.sleep(0.02)
-    began = time.monotonic()
-    party.cancel()
-    with pytest.raises(SqlError, match=r"(?i)interrupt|cancel"):
-        statement.result(timeout=30)
-    assert time.monotonic() - began < 1
-    assert party.sql("SELECT * FROM psi.progress") == []
-
-
-def has_worked(party, seconds):
-    goal = party.cpu_seconds() + seconds
-    return lambda: party.cpu_seconds() >= goal
-
-
-def assert_idle(party):
-    before = party.cpu_seconds()
-    time.sleep(0.5)
-    assert party.cpu_seconds() - before < 0.2
+    return with_tables(pair)
 
 
 @pytest.mark.parametrize(("source", "seconds"), [(ENDLESS, 0.3), (MANY, 3)], ids=["read", "mask"])

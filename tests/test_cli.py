@@ -17,7 +17,7 @@ import pytest
 
 import duckdb_psi
 from tests.harness import ROOT
-from tests.test_reader import workbook
+from tests.harness.workbooks import workbook
 
 CUSTOMERS = "email,plan\nann@x.example,gold\nbob@x.example,free\ncy@x.example,free\n"
 HEADER = "id,Email,note\n"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import with_tables
 from tests.harness import Pair, fails
+from tests.harness.exchange import send_filter
+from tests.harness.pair import with_tables
 from tests.harness.postgres_install import server_folder
-from tests.test_files import send_filter
 
 DAY = 86_400
 

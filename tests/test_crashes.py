@@ -8,8 +8,8 @@ import time
 import pytest
 
 from tests.harness import ENGINES, Pair, SqlError, fails
+from tests.harness.number_ranges import count, numbers, publish
 from tests.harness.party import call_sql
-from tests.test_refresh import count, numbers, publish
 
 
 def change_sql(function, source):

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from tests.harness import PostgresParty, SqlError, fails
+from tests.harness.aggregates import aggregate_sql, series
+from tests.harness.exchange import send_filter, send_request, send_response
 from tests.harness.party import call_sql
-from tests.test_aggregate import aggregate_sql, series
-from tests.test_files import send_filter, send_request, send_response
 
 PEOPLE = series("n % 2 AS a, n % 3 AS b", 300)
 GROUPED = {"reveal": "aggregate", "group_by": "a"}

@@ -12,7 +12,7 @@ import pytest
 import duckdb_psi
 from tests.harness import fails, literal
 from tests.harness.party import call_sql
-from tests.test_reader import workbook
+from tests.harness.workbooks import workbook
 
 MATCHES = [(n, f"user{n}@example.com") for n in range(900, 1000)]
 

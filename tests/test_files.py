@@ -5,43 +5,9 @@ import json
 
 import pytest
 
-from tests.harness import fails, literal
+from tests.harness import fails
+from tests.harness.exchange import put, result, send_filter, send_request, send_response
 from tests.harness.party import call_sql
-
-
-def carry(sender, sql, receiver, table):
-    """Gives the blobs of a call to the other side, as a table."""
-    blobs = sender.sql(sql)
-    put(receiver, table, blobs)
-    return blobs
-
-
-def put(party, table, blobs):
-    decode = "unhex('{}')" if party.engine == "duckdb" else "decode('{}', 'hex')"
-    rows = [f"({literal(part)}, {decode.format(blob.hex())})" for part, blob in reversed(blobs)]
-    party.sql(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} (part text, blob bytea)")
-    if rows:
-        party.sql(f"INSERT INTO {table} VALUES {', '.join(rows)}")
-
-
-def send_filter(pair, **options):
-    blobs = carry(pair.publisher, call_sql("export", "customers", **options), pair.querier, "f")
-    pair.querier.call("import", "bigco", "f")
-    return blobs
-
-
-def send_request(pair, source="leads"):
-    sql = call_sql("request", "bigco.customers", source, key="email")
-    return carry(pair.querier, sql, pair.publisher, "request")
-
-
-def send_response(pair):
-    return carry(pair.publisher, call_sql("respond", "acme", "request"), pair.querier, "response")
-
-
-def result(pair, source="leads", function="count"):
-    options = {"key": "email", "response": "response"}
-    return pair.querier.sql(call_sql(function, "bigco.customers", source, **options))
 
 
 def spent(pair):

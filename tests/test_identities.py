@@ -1,9 +1,9 @@
 """Budgets and saved answers belong to an identity, whatever names it has."""
 
 from tests.harness import fails
+from tests.harness.aggregates import cells, publish, series
+from tests.harness.exchange import carry, result, send_filter, send_request, send_response
 from tests.harness.party import call_sql
-from tests.test_aggregate import cells, publish, series
-from tests.test_files import carry, result, send_filter, send_request, send_response
 
 STRANGER = "sha256:" + "ab" * 32
 

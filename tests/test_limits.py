@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import flight
 
-from tests.conftest import with_tables
 from tests.flight_client import FRAME, Identity, Querier, Refused, control, payloads_of
 from tests.harness import ENGINES, Pair, fails
+from tests.harness.pair import with_tables
 
 MIB = 1 << 20
 CALLS, CALLS_PER_CONNECTION = 48, 4

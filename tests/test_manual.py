@@ -12,10 +12,10 @@ import duckdb
 import pytest
 
 from tests.harness import ENGINES, ROOT, Pair, PostgresParty
+from tests.harness.exchange import put
 from tests.harness.manual import HEADING, PAGES, Reader, blocks, prose
-from tests.test_audit_chain import settle
-from tests.test_files import put
-from tests.test_openmined import emails, package
+from tests.harness.openmined_party import emails, package
+from tests.harness.waiting import settle
 
 # The plain join of the tables in demo/.
 COMMON = "SELECT l.* FROM leads l JOIN customers c ON c.email = lower(l.work_email) ORDER BY ALL"

@@ -7,8 +7,7 @@ import pytest
 from tests.harness import Pair, PostgresParty, fails
 from tests.harness.party import call_sql
 from tests.harness.postgres_install import initdb, install, run_program
-from tests.test_audit_chain import settle
-from tests.test_postgres_hosting import until
+from tests.harness.waiting import settle, until
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from tests.harness import ENGINES, Pair, fails
+from tests.harness.long_work import MANY, SLOW, assert_idle, cancel_when, has_worked
 from tests.harness.party import call_sql
 from tests.harness.protocols import ONE_OFF, PROTOCOLS, SPOT
-from tests.test_cancel import MANY, SLOW, assert_idle, cancel_when, has_worked
 
 
 @pytest.mark.parametrize("protocol", SPOT)

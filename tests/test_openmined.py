@@ -1,36 +1,14 @@
 """The real openmined.psi package against us, in both roles."""
 
-import json
-import os
-import subprocess
-
 import pytest
 
-from tests.harness import ENGINES, ROOT, fails
+from tests.harness import ENGINES, fails
+from tests.harness.exchange import carry, put
+from tests.harness.openmined_party import emails, package
 from tests.harness.party import call_sql
-from tests.test_files import carry, put
 
-PYTHON = ROOT / "build" / "venv-openmined" / "bin" / "python"
 SHAPES = {"golomb": "GCS", "bloom": "BLOOM_FILTER", "raw": "RAW"}
 OURS = {"key": "email", "protocol": "openmined"}
-
-
-def emails(numbers):
-    return [f"user{n}@example.com" for n in numbers]
-
-
-def package(reveal):
-    """One party of the package, with a key of its own."""
-    key = (b"\1" + os.urandom(31)).hex()
-
-    def call(name, **job):
-        job = {name: each.hex() if isinstance(each, bytes) else each for name, each in job.items()}
-        text = json.dumps({"call": name, "key": key, "reveal": reveal == "matches", **job})
-        host = ROOT / "tests" / "harness" / "openmined_host.py"
-        result = json.loads(subprocess.check_output([PYTHON, host], input=text.encode()))
-        return bytes.fromhex(result) if isinstance(result, str) else result
-
-    return call
 
 
 @pytest.fixture(params=ENGINES)

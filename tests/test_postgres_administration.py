@@ -8,8 +8,8 @@ import pytest
 from tests.harness import ROOT, Pair, PostgresError, PostgresParty, fails
 from tests.harness.manual import Reader
 from tests.harness.party import call_sql
-from tests.test_audit_chain import settle
-from tests.test_postgres_hosting import WORKER, until
+from tests.harness.postgres_party import WORKER
+from tests.harness.waiting import settle, until
 
 
 def test_the_databases_owner_can_dump_it(start, tmp_path):

@@ -10,22 +10,14 @@ from pathlib import Path
 import pytest
 
 from tests.harness import Pair, PostgresError, PostgresParty, SqlError, fails
+from tests.harness.exchange import send_filter, send_request
+from tests.harness.long_work import MANY, SLOW
 from tests.harness.party import call_sql
 from tests.harness.postgres_install import as_server, hand_over
-from tests.test_files import send_filter, send_request
+from tests.harness.postgres_party import WORKER
+from tests.harness.waiting import until
 
-SLOW = {"PSI_KERNEL": "portable"}
-MANY = "SELECT n || '@example.com' AS email FROM generate_series(1, 1000000) g(n)"
 FEW = "SELECT 'b@b.example' AS email"
-WORKER = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'pg_psi server'"
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 def answers(pair):

@@ -4,8 +4,7 @@ import pytest
 
 from tests.harness import DuckDbParty, Pair, PostgresError, PostgresParty, fails
 from tests.harness.party import call_sql
-from tests.test_audit_chain import settle
-from tests.test_postgres_hosting import until
+from tests.harness.waiting import settle, until
 
 
 def test_odd_identifiers(postgres_pair):

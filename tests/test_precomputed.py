@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from tests.harness import Pair, fails
+from tests.harness.long_work import MANY, assert_idle, cancel_when, has_worked
 from tests.harness.party import call_sql
 from tests.harness.protocols import PRECOMPUTED, SHARING
-from tests.test_cancel import MANY, assert_idle, cancel_when, has_worked
 
 
 def downloaded(pair):

@@ -7,12 +7,12 @@ import zipfile
 from decimal import Decimal
 
 import duckdb
-import openpyxl
 import pyarrow as pa
 import pytest
 
 import duckdb_psi
 from tests.harness import literal
+from tests.harness.workbooks import workbook
 
 CLEAN = 'id,city\n007,"Oslo, Norway"\n+José’,Lima\n42,"two\nlines"\n'  # noqa: RUF001
 ROWS = [("007", "Oslo, Norway"), ("+José’", "Lima"), ("42", "two\nlines")]  # noqa: RUF001
@@ -78,19 +78,6 @@ def read(connection, tmp_path):
         return rows
 
     return read
-
-
-def workbook(formats=(), **sheets):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-        for cell, number_format in formats:
-            sheet[cell].number_format = number_format
-    book.save(saved)
-    return saved.getvalue()
 
 
 @pytest.mark.parametrize("way", SAVED)

@@ -7,22 +7,11 @@ import threading
 import pytest
 
 from tests.harness import Pair, Proxy, SqlError, fails, literal
+from tests.harness.number_ranges import count, numbers, publish
 from tests.harness.pairings import in_turn
-from tests.test_audit_chain import settle
+from tests.harness.waiting import settle
 
 FILTERS = ["golomb", "cuckoo", "bloom"]
-
-
-def numbers(first, last):
-    return f"SELECT n FROM generate_series({first}, {last}) g(n)"
-
-
-def publish(pair, last, **options):
-    return pair.publish(numbers(1, last), key="n", kind="exact", **options)
-
-
-def count(pair, first, last, **options):
-    return pair.querier.call("count", "bigco.customers", numbers(first, last), key="n", **options)
 
 
 @in_turn("filter_", FILTERS)

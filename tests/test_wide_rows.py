@@ -1,31 +1,10 @@
 """What a call holds does not grow with the width of its source's rows."""
 
-import threading
-
 import pytest
 
 from tests.harness import ENGINES, PostgresParty, fails
+from tests.harness.memory import MIB, memory_of
 from tests.harness.party import call_sql
-
-MIB = 1 << 20
-
-
-def peak_while(party, work):
-    peak, done = 0, threading.Event()
-
-    def watch():
-        nonlocal peak
-        while not done.wait(0.005):
-            peak = max(peak, party.memory_bytes())
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        work()
-    finally:
-        done.set()
-        watcher.join()
-    return peak
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -41,12 +20,9 @@ def test_keys_of_a_megabyte(start, engine):
         keys, source = 1, "SELECT k FROM range(300), wide"
         wide = f"SELECT repeat('x', {MIB}) AS k"
     party.sql(f"CREATE TABLE wide AS {wide}")
-    before = party.memory_bytes()
-
-    def publish():
+    with memory_of(party, pause_seconds=0.005) as memory:
         assert party.call("publish", "wide", source, key="k", kind="exact")["keys"] == keys
-
-    assert peak_while(party, publish) - before < 100 * MIB
+    assert max(memory) - memory[0] < 100 * MIB
 
 
 def test_a_value_past_the_limit_is_not_unpacked(start):

@@ -2,9 +2,9 @@
 
 from bench.measure import BenchError, Row, Sample, against_peer, timed
 from bench.peers import secretflow
-from bench.sections.large import MIB, memory_of
 from bench.workload import Workload
 from tests.harness import DuckDbParty, literal
+from tests.harness.memory import MIB, memory_of
 
 GROUPS = 20
 LIMIT_MIB = 128

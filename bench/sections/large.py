@@ -1,14 +1,10 @@
 """Datasets and queries at warehouse scale. These take long, so `make bench` leaves them out."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from bench.measure import BenchError, Row, Sample, number, timed
 from bench.workload import Workload
 from tests.harness import DuckDbParty, Pair, Party, PostgresParty, Proxy
+from tests.harness.memory import MIB, memory_of
 
-MIB = 1 << 20
 PAPER_FPR = 9.2e-5
 
 
@@ -82,21 +78,3 @@ def check(pair: Pair, start: int, stop: int, expected: int) -> Sample:
     if found != expected:
         raise BenchError(f"psi.count found {found} keys of {expected}")
     return sample
-
-
-@contextmanager
-def memory_of(party: Party) -> Iterator[list[int]]:
-    """Yields the database's resident private memory in bytes, ten times a second."""
-    samples, done = [party.memory_bytes()], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.1):
-            samples.append(party.memory_bytes())
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        watcher.join()

@@ -5,9 +5,9 @@ from pathlib import Path
 import duckdb
 
 from bench.measure import BenchError, Row, Sample, number, timed
-from bench.sections.large import MIB, memory_of
 from bench.workload import Workload
 from tests.harness import DuckDbParty, Party, literal
+from tests.harness.memory import MIB, memory_of
 from tests.harness.party import call_sql
 
 ALLOWANCE = 1.3

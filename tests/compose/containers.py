@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.harness import ROOT
+from tests.harness.waiting import until
 
 DUCKDB_IMAGE = "psi-test-duckdb"
 PATIENCE_SECONDS = 120
@@ -46,10 +46,7 @@ def run(*command: str | Path) -> str:
 
 
 def wait_until(what: str, holds: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not holds():
-        assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.1)
+    until(holds, what, PATIENCE_SECONDS)
 
 
 @cache

@@ -75,3 +75,11 @@ class Pair:
     def keys_left(self, dataset: str = "customers") -> int:
         offer = f"SELECT keys_left FROM psi.offers('bigco') WHERE dataset = '{dataset}'"
         return int(self.querier.value(offer))
+
+
+def with_tables(pair: Pair) -> Pair:
+    """`customers` (0 to 999) is published and granted; half of `leads` (900 to 1099) match."""
+    pair.publisher.create_emails("customers", range(1000))
+    pair.querier.create_emails("leads", range(900, 1100))
+    pair.publish()
+    return pair

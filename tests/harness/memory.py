@@ -1,0 +1,28 @@
+"""Watches a database's memory while it works."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tests.harness.party import Party
+
+MIB = 1 << 20
+
+
+@contextmanager
+def memory_of(party: Party, pause_seconds: float = 0.1) -> Iterator[list[int]]:
+    """Yields a growing list of `Party.memory_bytes`. The first is from before the block."""
+    samples = [party.memory_bytes()]
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(pause_seconds):
+            samples.append(party.memory_bytes())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        watcher.join()
