@@ -2,11 +2,10 @@
 
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from tests.harness import Pair, fails
+from tests.harness import ROOT, Pair, fails
 from tests.harness.exchange import send_filter
 from tests.harness.pair import with_tables
 from tests.harness.postgres_install import server_folder
@@ -17,7 +16,7 @@ DAY = 86_400
 class Clock:
     def __init__(self, folder):
         self.file, library = folder / "step", folder / "clock.so"
-        source = Path(__file__).with_name("harness") / "clock.c"
+        source = ROOT / "tests" / "harness" / "clock.c"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
         self.env = {"LD_PRELOAD": str(library), "CLOCK_STEP_FILE": str(self.file)}
 

@@ -2,7 +2,6 @@
 
 import shutil
 import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -10,7 +9,7 @@ from tests.harness import ENGINES, ROOT, Pair, PostgresParty, fails
 from tests.harness.party import call_sql
 from tests.harness.postgres_install import hand_over
 
-FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*/*.tar.xz"))
+FIXTURES = sorted(ROOT.glob("tests/fixtures/*/*.tar.xz"))
 UPGRADABLE = sorted(path.name.split("--")[1] for path in (ROOT / "pg_psi" / "sql").glob("*--*--*"))
 
 

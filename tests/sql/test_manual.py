@@ -195,7 +195,7 @@ def postgresql(reader):
     reader.run("Upgrading")
     assert party.value(version) == newest != "0.1.0"
 
-    # test_postgres_rights.py puts these roles to work.
+    # tests/hosts/test_postgres_rights.py puts these roles to work.
     reader.run("Roles")
     may = """SELECT rolname FROM pg_roles, pg_proc
         WHERE rolname LIKE 'psi%' AND pronamespace = 'psi'::regnamespace AND proname = '{}'
@@ -208,7 +208,7 @@ def postgresql(reader):
     [files] = reader.run("The master key")
     assert {party.data / file for (file,) in files} == set(party.master_key_files())
 
-    # test_postgres_administration.py subscribes to it.
+    # tests/hosts/test_postgres_administration.py subscribes to it.
     party.sql("CREATE TABLE orders ()")
     reader.run("Logical replication")
     assert party.sql("SELECT tablename FROM pg_publication_tables") == [("orders",)]

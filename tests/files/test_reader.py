@@ -1,4 +1,4 @@
-"""The reader, on files as people save them. test_duckdb_sources.py has them as sources."""
+"""The reader, on files as people save them. hosts/test_duckdb_sources.py has them as sources."""
 
 import datetime
 import gzip
