@@ -109,6 +109,7 @@ lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) | diff $(PG_UPGRADE) -
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --release --locked $(WITH_PG) --all-targets -- --deny warnings
+	$(CARGO) clippy --release --locked --package psi-core -- --deny warnings
 	$(CARGO) fmt $(SQLLOGICTEST) --check
 	$(CARGO) clippy --locked $(SQLLOGICTEST) --target-dir $(CARGO_TARGET_DIR) -- --deny warnings
 	$(BIN)/ruff check
@@ -123,7 +124,7 @@ format: build-all .venv/test.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see docs/benchmarks.md.
+# make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see bench/README.md.
 bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed) \
 		$(if $(ONLY),$(if $(findstring spark,$(ONLY))$(findstring interop,$(ONLY)),$(SPARK)),$(SPARK))
 	$(CARGO) build --release --locked $(WITH_PG) --examples

@@ -1,1 +1,1 @@
-"""Benchmarks beside the peers. docs/benchmarks.md gives the method."""
+"""Benchmarks beside the peers. bench/README.md gives the method."""

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import report
+from bench import manual, report
 from bench.measure import BenchError
 from bench.sections import SECTIONS, TABLES, USUAL
 from bench.workload import Workload
@@ -25,14 +25,11 @@ def main() -> None:
                 run.rows[name] = SECTIONS[name](workload)
                 run.tables[name], workload.tables = workload.tables, []
             run.samples, run.plots = workload.samples, workload.plots
+        print(f"\n{run.markdown(args.only)}\n\nEvery sample is in {run.save()}")
+        if args.write_docs:
+            manual.rewrite(run)
     except (BenchError, SqlError) as error:
         sys.exit(f"bench: {error}")
-
-    print(f"\n{run.markdown(args.only)}\n\nEvery sample is in {run.save()}")
-    if args.write_docs:
-        for marker, sections in TABLES.items():
-            if set(sections) <= set(args.only):
-                run.write_docs(marker, list(sections))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -53,11 +50,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no section {unknown[0]}; there are {', '.join(SECTIONS)}")
     if args.scale <= 0 or args.runs < 1:
         parser.error("the scale and the number of runs must be positive")
-    tables = [set(sections) for sections in TABLES.values() if set(sections) & set(args.only)]
-    whole = all(table <= set(args.only) for table in tables)
-    peerless = args.no_peers and any(set(TABLES[table]) in tables for table in USUAL)
-    if args.write_docs and (args.scale != 1 or peerless or not whole):
-        parser.error("the docs take only whole tables, with the peers, at scale 1")
+    if args.write_docs and (args.scale != 1 or args.no_peers):
+        parser.error("the docs take only a run with the peers, at scale 1")
     return args
 
 

@@ -1,4 +1,4 @@
-"""The table, its JSON twin, and the copy in the docs."""
+"""The table of figures against targets, and its JSON twin."""
 
 import json
 import os
@@ -12,7 +12,6 @@ from bench.measure import Row, Sample, number
 from tests.harness import ROOT
 
 FORMAT_VERSION = 1
-DOCS = ROOT / "docs" / "benchmarks.md"
 FEATURES = [
     "avx2",
     "fma",
@@ -66,16 +65,19 @@ class Run:
         tables = [cells, *(table for section in sections for table in self.tables[section])]
         drawn = [draw(table) for table in tables if len(table) > 1]
 
-        runs = self.runs if len(cells) > 1 else 1
-        notes = [
-            f"{self.cpu}, {self.cores} cores, with {', '.join(self.features) or 'no x86 extras'}.",
-            f"Best of {runs}; load average {self.load_before:.2f} at the start.",
-        ]
+        notes = [self.machine(self.runs if len(cells) > 1 else 1)]
         if self.scale != 1:
             notes.append(f"Sizes are scaled by {self.scale}; the targets are meant for scale 1.")
         if "avx512ifma" not in self.features and "kernel" in sections:
             notes.append("This CPU has no AVX-512 IFMA, which the time targets assume.")
         return "\n\n".join([*drawn, "\n".join(notes)])
+
+    def machine(self, runs: int) -> str:
+        features = ", ".join(self.features) or "no x86 extras"
+        return (
+            f"{self.cpu}, {self.cores} cores, with {features}.\n"
+            f"Best of {runs}; load average {self.load_before:.2f} at the start."
+        )
 
     def save(self) -> Path:
         rows = [
@@ -89,12 +91,6 @@ class Run:
         for name, plot in self.plots.items():
             (ROOT / "build" / name).write_text(plot)
         return path
-
-    def write_docs(self, marker: str, sections: list[str]) -> None:
-        table = re.compile(f"(?<=<!-- {marker} -->\n).*(?=<!-- end of {marker} -->)", re.DOTALL)
-        DOCS.write_text(table.sub(lambda _: self.markdown(sections) + "\n", DOCS.read_text()))
-        for name, plot in self.plots.items():
-            DOCS.with_name(name).write_text(plot)
 
 
 def draw(cells: list[list[str]]) -> str:

@@ -26,7 +26,7 @@ from bench.workload import Workload
 
 Sections = dict[str, Callable[[Workload], list[Row]]]
 
-# Each is a table of docs/benchmarks.md, under its marker. `ONLY=` takes these names too.
+# Sections that belong together. `ONLY=` takes these names too.
 TABLES: dict[str, Sections] = {
     "default": {
         "kernel": kernel.measure,

@@ -167,7 +167,7 @@ fn each_layer_of_the_engine_imports_only_those_below_it() {
 
 #[test]
 fn only_sql_knows_a_call() {
-    for module in Crate::read("engine").modules_naming(r"&Call\b|\bCall::|\bcall::|\bWork\b") {
+    for module in Crate::read("engine").modules_naming(r"&Call\b|\bCall::|\bcall::|&Work\b|\bwork::") {
         assert!(module.is_empty() || module.starts_with("sql"), "{module}");
     }
 }

@@ -134,24 +134,24 @@ def test_the_worker_has_descriptors_beyond_those_that_the_server_plans_for(start
 
 
 def test_a_cancelled_response_leaves_no_file(postgres_pair):
-    publisher, clerk = postgres_pair.publisher, WORKER.replace("server", "clerk")
+    publisher, charge_worker = postgres_pair.publisher, WORKER.replace("server", "charge worker")
     assert postgres_pair.count() == 100
     send_filter(postgres_pair)
     send_request(postgres_pair)
-    desk = publisher.home / "server"
-    until(lambda: not publisher.sql(clerk))
-    before = set(desk.iterdir())
+    mailbox = publisher.home / "server"
+    until(lambda: not publisher.sql(charge_worker))
+    before = set(mailbox.iterdir())
     publisher.sql(
         "BEGIN; SELECT FROM psi_private.records WHERE kind = 'spending' FOR UPDATE", "lock"
     )
     statement = publisher.submit(call_sql("respond", "acme", "request"), "busy")
-    until(lambda: publisher.sql(f"{clerk} AND wait_event_type = 'Lock'"))
+    until(lambda: publisher.sql(f"{charge_worker} AND wait_event_type = 'Lock'"))
     publisher.cancel("busy")
     with pytest.raises(PostgresError, match="canceling"):
         statement.result()
     publisher.sql("COMMIT", "lock")
-    until(lambda: not publisher.sql(clerk))
-    until(lambda: set(desk.iterdir()) <= before)
+    until(lambda: not publisher.sql(charge_worker))
+    until(lambda: set(mailbox.iterdir()) <= before)
 
 
 def test_serving_from_boot(postgres_pair):

@@ -36,7 +36,7 @@ impl Record for Changeover {
 }
 
 impl Partner {
-    /// For a partner that only trades OpenMined's files, which are not signed.
+    /// For a partner that only trades another project's files, which are not signed.
     pub const NO_IDENTITY: &str = "none";
 
     pub fn identity_list(&self) -> String {

@@ -1,4 +1,4 @@
-"""The engine's steps for a cluster (engine/src/cluster/steps.rs), from the extension's file."""
+"""The steps for a cluster (engine/src/interop/cluster/steps.rs), from the extension's file."""
 
 import ctypes
 import json
