@@ -17,7 +17,7 @@ pub fn within<T: Send>(pool: Option<&ThreadPool>, work: impl FnOnce() -> T + Sen
 /// The few parts of rayon that this crate uses, on the calling thread.
 #[cfg(not(feature = "threads"))]
 mod serial {
-    use std::iter::{Enumerate, Map, Zip};
+    use std::iter::{Enumerate, FlatMap, Map, Zip};
     use std::slice::{Chunks, ChunksMut, Iter, IterMut};
 
     pub mod prelude {
@@ -66,6 +66,10 @@ mod serial {
 
         pub fn map<T, F: FnMut(I::Item) -> T>(self, each: F) -> Serial<Map<I, F>> {
             Serial(self.0.map(each))
+        }
+
+        pub fn flat_map_iter<J: IntoIterator, F: FnMut(I::Item) -> J>(self, each: F) -> FlatMap<I, J, F> {
+            self.0.flat_map(each)
         }
 
         pub fn try_for_each<E>(mut self, each: impl FnMut(I::Item) -> Result<(), E>) -> Result<(), E> {

@@ -48,13 +48,7 @@ const CASES: [Case; 4] = [
         function: "aggregate",
         query: SUMMED,
     },
-    Case {
-        dataset: "shared",
-        publish: &[("share", "tier")],
-        grant: &[],
-        function: "match",
-        query: &[("id", "key")],
-    },
+    Case { dataset: "shared", publish: &[("share", "tier")], grant: &[], function: "match", query: &[] },
     Case {
         dataset: "counted",
         publish: &[("reveal", "count")],

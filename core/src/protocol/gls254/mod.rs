@@ -90,8 +90,9 @@ fn multiply<'a>(
         psi_kernel::with_stack_wiped(|| {
             Backend::selected().run(Multiply { inputs: read(inputs), scalars, out })
         })
+        .ok_or(())
     });
-    done.map(|()| products).ok_or_else(|| {
+    done.map(|()| products).map_err(|()| {
         error!(Malformed, "a message holds an invalid point: the neutral element, or no GLS-254 encoding")
     })
 }
