@@ -5,9 +5,9 @@ CARGO_TARGET_DIR ?= target
 LIBRARY := $(CARGO_TARGET_DIR)/release/libduckdb_psi.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 EXTENSION := build/psi.duckdb_extension
 # Scripts of released versions never change. These two are written by `make format`.
-PG_SCRIPT := pg_psi/sql/pg_psi--0.3.0.sql
-PG_UPGRADE := pg_psi/sql/pg_psi--0.2.0--0.3.0.sql
-PG_RELEASED := pg_psi/sql/pg_psi--0.2.0.sql
+PG_SCRIPT := pg_psi/sql/pg_psi--0.4.0.sql
+PG_UPGRADE := pg_psi/sql/pg_psi--0.3.0--0.4.0.sql
+PG_RELEASED := pg_psi/sql/pg_psi--0.3.0.sql
 SQLLOGICTEST := --manifest-path tests/sqllogictest/Cargo.toml
 BIN := .venv/bin
 SPARK := build/venv-spark/installed

@@ -2,7 +2,7 @@
 extension:
   name: psi
   description: Private set intersection. Join with a partner's table without showing either table.
-  version: 0.3.0
+  version: 0.4.0
   language: Rust
   build: cargo
   license: Apache-2.0

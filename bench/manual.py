@@ -39,7 +39,13 @@ LINES = [
         "spot_fast, 1048576 in 1048576",
         "SecretFlow RR22",
     ),
-    Line("Sum by 20 groups, 2^20 keys a side", "aggregate", "SecretFlow ECDH"),
+    Line("Count 11,041 keys in 2^20, by circuit", "circuit, count", "SecretFlow RR22, unequal sets"),
+    Line("16 by 64 cells with a sum, 2^20 keys a side", "circuit, cells", "SecretFlow ECDH"),
+    Line(
+        "Last touch, 10^7 impressions and 10^5 orders",
+        "circuit, last touch",
+        "SecretFlow ECDH, unequal sets",
+    ),
 ]
 
 
@@ -59,4 +65,4 @@ def cpu_seconds(run: Run, name: str | None) -> str:
         return ""
     if name not in run.samples:
         raise BenchError(f"the manual's table needs '{name}', which this run did not measure")
-    return number(cheapest(run.samples[name]).cpu_seconds) + REMARKS.get(name, "")
+    return number(cheapest(run.samples[name]).cpu_seconds) + REMARKS.get(name.partition(",")[0], "")

@@ -16,7 +16,8 @@ OPTIONS: dict[str, dict[str, object]] = {
     "shared": {"share": "n"},
     "cuckoo": {"filter": "cuckoo", "verifiable": True},
     "counted": {"reveal": "count", "filter": "bloom"},
-    "summed": {"reveal": "aggregate"},
+    "summed": {"reveal": "aggregate", "protocol": "oprf"},
+    "circuit": {"reveal": "aggregate", "sum": "n", "max_value": "200", "show_totals": True},
 }
 
 
@@ -47,7 +48,9 @@ def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
     for name, options in datasets.items():
         pair.publish("SELECT * FROM customers WHERE n > 0", name, 10_000, **options)
         publisher.call("refresh", name, "customers")
-        if name != "summed":
+        if name == "circuit":
+            querier.call("aggregate", "bigco.circuit", "leads", key="email", run_id="saved")
+        elif name != "summed":
             pair.count("leads", name, "email", run_id="saved", protocol=options.get("protocol"))
     carry(publisher, call_sql("export", "shared"), querier, "filter_blobs")
     querier.call("import", "bigco", "filter_blobs")

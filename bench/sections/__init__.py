@@ -6,6 +6,7 @@ from bench.measure import Row
 from bench.sections import (
     aggregate,
     bandwidth,
+    circuit,
     filter_size,
     growth,
     interop,
@@ -38,6 +39,11 @@ TABLES: dict[str, Sections] = {
         "aggregate": aggregate.measure,
         "kinds": kinds.measure,
     },
+    "circuit": {
+        "circuit-count": circuit.count,
+        "circuit-cells": circuit.cells,
+        "circuit-time": circuit.last_touch,
+    },
     "reader": {"reader": reader.measure},
     "growth": {"growth": growth.measure},
     "overhead": {"overhead": overhead.measure, "pair": interop.pair_ids},
@@ -52,4 +58,4 @@ TABLES: dict[str, Sections] = {
 SECTIONS: Sections = {name: run for table in TABLES.values() for name, run in table.items()}
 
 # The others take long, and have no peer.
-USUAL = ["default", "reader", "growth", "overhead", "one-off", "precomputed", "interop"]
+USUAL = ["default", "circuit", "reader", "growth", "overhead", "one-off", "precomputed", "interop"]

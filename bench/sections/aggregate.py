@@ -1,4 +1,4 @@
-"""`psi.aggregate` of two large sets, beside a peer's bare intersection of the same keys."""
+"""The light aggregate of two large sets, beside a peer's bare intersection of the same keys."""
 
 from bench.measure import BenchError, Row, Sample, against_peer, timed
 from bench.peers import secretflow
@@ -8,6 +8,7 @@ from tests.harness.memory import MIB, memory_of
 
 GROUPS = 20
 LIMIT_MIB = 128
+LIGHT = "protocol := 'oprf'"
 
 
 def measure(workload: Workload) -> list[Row]:
@@ -24,13 +25,14 @@ def measure(workload: Workload) -> list[Row]:
     totals = "SELECT campaign::text, count(*), [sum(revenue::decimal(6, 2))]"
     expected = sorted(pair.publisher.sql(f"{totals} {join} GROUP BY 1"))
 
-    pair.publish(str(seen), max_keys=1 << 40, reveal="aggregate", group_by="campaign")
+    options = {"reveal": "aggregate", "group_by": "campaign", "protocol": "oprf"}
+    pair.publish(str(seen), "customers", 1 << 40, **options)
     pair.publisher.call("stop")
     for party in pair.publisher, pair.querier:
         party.configure("memory_limit", f"{LIMIT_MIB}MiB")
     pair.serve()
     arguments = f"'bigco.customers', {literal(sales)}, key := 'email', sum := 'revenue'"
-    query = f"SELECT publisher_group, matches, sums FROM psi.aggregate({arguments})"
+    query = f"SELECT publisher_group, matches, sums FROM psi.aggregate({arguments}, {LIGHT})"
     samples = []
     with memory_of(pair.publisher) as first_side, memory_of(pair.querier) as second_side:
         for _ in range(workload.runs):
@@ -48,8 +50,8 @@ def measure(workload: Workload) -> list[Row]:
         common = sorted(email for (email,) in pair.publisher.sql(f"SELECT email {join}"))
         if any(sorted(run.matches) != common for run in runs):
             raise BenchError("SecretFlow's ECDH differs from a plain join")
-        peer = workload.best("SecretFlow ECDH", [run.samples["ecdh"] for run in runs])
-    work = f"`psi.aggregate`, {keys:,} keys a side"
+        peer = workload.best("SecretFlow ECDH, beside oprf", [run.samples["ecdh"] for run in runs])
+    work = f"`psi.aggregate` by `oprf`, {keys:,} keys a side"
     return [
         against_peer(work, workload.best("aggregate", samples), 1, "SecretFlow ECDH", peer),
         Row("The same, memory", "MiB", growth, "`psi_memory_limit`", LIMIT_MIB),

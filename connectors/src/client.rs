@@ -18,7 +18,7 @@ use tokio_rustls::client::TlsStream;
 use tonic::Streaming;
 use tonic::transport::{self, Endpoint};
 
-use crate::duplex::{Duplex, FLOW_WINDOW_BYTES, FRAME_BYTES, MAX_MESSAGE_BYTES, stream_of};
+use crate::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, WIDE_WINDOW_BYTES, stream_of};
 use crate::socket::Socket;
 use crate::status::from_status;
 use crate::timeout::Waiter;
@@ -113,8 +113,8 @@ async fn open(url: &Url, connector: TlsConnector) -> Result<transport::Channel> 
     });
     Endpoint::from_static("http://psi")
         .max_frame_size(FRAME_BYTES)
-        .initial_stream_window_size(FLOW_WINDOW_BYTES)
-        .initial_connection_window_size(FLOW_WINDOW_BYTES)
+        .initial_stream_window_size(WIDE_WINDOW_BYTES)
+        .initial_connection_window_size(WIDE_WINDOW_BYTES)
         .connect_with_connector(connect)
         .await
         .map_err(|cause| unreachable(url, cause))

@@ -19,11 +19,11 @@ use tower::ServiceExt;
 
 use crate::call_slots::CallSlots;
 use crate::connection_slots::{Activity, ConnectionSlots};
-use crate::duplex::FRAME_BYTES;
+use crate::duplex::{FRAME_BYTES, WIDE_WINDOW_BYTES};
 use crate::flight::Call;
 use crate::limits::{
-    HANDSHAKE_TIMEOUT, IDLE_TIMEOUTS, MAX_CALLS, MAX_CONNECTIONS, MAX_HANDSHAKES, MAX_LOOKUPS, PARTNER,
-    Quota, STRANGERS,
+    HANDSHAKE_TIMEOUT, IDLE_TIMEOUTS, MAX_CALLS, MAX_CONNECTIONS, MAX_HANDSHAKES, MAX_LOOKUPS,
+    MAX_WIDE_WINDOWS, PARTNER, Quota, STRANGERS,
 };
 use crate::socket::Socket;
 use crate::status::to_status;
@@ -37,6 +37,7 @@ pub struct Shared {
     /// A permit for each call's thread. A server that stops takes them all.
     pub threads: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
+    wide_windows: Arc<Semaphore>,
     call_slots: CallSlots,
     handshakes: ConnectionSlots<IpAddr>,
     strangers: ConnectionSlots<IpAddr>,
@@ -50,6 +51,7 @@ impl Shared {
             waiter,
             threads: Semaphore::new(MAX_CALLS).into(),
             lookups: Semaphore::new(MAX_LOOKUPS).into(),
+            wide_windows: Semaphore::new(MAX_WIDE_WINDOWS).into(),
             call_slots: CallSlots::default(),
             handshakes: ConnectionSlots::new(MAX_HANDSHAKES, MAX_HANDSHAKES),
             strangers: ConnectionSlots::new(STRANGERS.connections, STRANGERS.connections),
@@ -68,6 +70,8 @@ impl Shared {
         } else {
             (self.strangers.take(source)?, &STRANGERS)
         };
+        let wide_window = known.then(|| self.wide_windows.clone().try_acquire_owned().ok()).flatten();
+        let window_bytes = if wide_window.is_some() { WIDE_WINDOW_BYTES } else { quota.window_bytes };
         let timeout = self.waiter.timeout.silence;
         let caller = Caller { peer, known, quota, activity: slot.activity.clone(), shared: self };
         let answer = service_fn(move |request| {
@@ -79,9 +83,9 @@ impl Shared {
             .keep_alive_interval(timeout)
             .keep_alive_timeout(timeout)
             .max_concurrent_streams(quota.calls_per_connection)
-            .max_frame_size(FRAME_BYTES.min(quota.window_bytes))
-            .initial_stream_window_size(quota.window_bytes)
-            .initial_connection_window_size(quota.window_bytes)
+            .max_frame_size(FRAME_BYTES.min(window_bytes))
+            .initial_stream_window_size(window_bytes)
+            .initial_connection_window_size(window_bytes)
             .serve_connection(TokioIo::new(stream), answer);
         let connection = tokio::time::timeout(quota.lifetime, connection);
         slot.keep_for(timeout.saturating_mul(IDLE_TIMEOUTS), connection).await.map(drop)

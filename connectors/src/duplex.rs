@@ -26,6 +26,9 @@ pub const MAX_MESSAGE_BYTES: usize = 2 * PIECE_BYTES;
 /// HTTP/2's window: it keeps a link of 300 Mbit/s and 100 ms busy.
 pub const FLOW_WINDOW_BYTES: u32 = 4 << 20;
 
+/// A circuit moves gigabytes, and this keeps 3 Gbit/s and 80 ms busy.
+pub const WIDE_WINDOW_BYTES: u32 = 32 << 20;
+
 /// The size of HTTP/2's frames. At the default of 16 KiB, each frame's header takes a TLS record of its own.
 pub const FRAME_BYTES: u32 = 1 << 18;
 

@@ -118,7 +118,8 @@ impl Call {
         incoming: Option<Streaming<FlightData>>,
         work: impl FnOnce(&dyn Service, &dyn Channel) -> Result<()> + Send + 'static,
     ) -> Reply<Replies<FlightData>> {
-        let (outgoing, queued) = mpsc::channel(2);
+        // A query goes on computing while a whole batch of its answers is sent.
+        let (outgoing, queued) = mpsc::channel(if incoming.is_some() { 4 } else { 2 });
         let channel = Duplex::new(Side::Publisher, self.shared.waiter.clone(), outgoing, incoming, Ok);
         let call = self.spawn(move |service| work(service, &channel))?;
         let failure = stream::once(outcome(call)).filter_map(|outcome| async { outcome.err().map(Err) });

@@ -16,6 +16,9 @@ pub const MAX_LOOKUPS: usize = 4;
 pub const MAX_CONNECTIONS: usize = 256;
 pub const MAX_CALLS: usize = 128;
 
+/// So many of the partners' connections get a wide window. A partner can fill it with bytes that we have yet to read.
+pub const MAX_WIDE_WINDOWS: usize = 4;
+
 /// A connection without a call is closed after this many times the timeout setting. That is long because a querier
 /// reads its source between two calls, and those of version 0.2.0 do not connect again.
 pub const IDLE_TIMEOUTS: u32 = 60;

@@ -15,6 +15,16 @@ macro_rules! vectorized {
     };
 }
 
+/// Evaluates an expression on rows of sixteen blocks, in the widest registers that the CPU has.
+macro_rules! side_by_side {
+    ($work:expr) => {
+        psi_kernel::cipher::with_wide_registers(
+            #[inline(always)]
+            || $work,
+        )
+    };
+}
+
 mod cancel;
 pub mod channel;
 pub mod crypto;
@@ -28,6 +38,7 @@ pub mod parallel;
 pub mod policy;
 pub mod protocol;
 pub mod registry;
+pub mod scratch;
 pub mod wire;
 
 pub use cancel::{Cancel, Tick};

@@ -109,7 +109,7 @@ fn rows(n: usize, columns: Columns) -> String {
             SqlType::BigInt => "BIGINT",
             SqlType::Double => "DOUBLE",
             SqlType::Boolean => "BOOLEAN",
-            SqlType::Timestamp => "TIMESTAMPTZ",
+            SqlType::Timestamp | SqlType::WrittenTime => "TIMESTAMPTZ",
             SqlType::Interval | SqlType::WrittenInterval => "INTERVAL",
             SqlType::Json => "JSON",
         };

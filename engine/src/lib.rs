@@ -28,11 +28,11 @@ pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error, lo
 pub use publisher::service::serve;
 pub use querier::statement::Statement;
 pub use rows::input::{Input, InputColumn};
+pub use rows::interval::is_ambiguous_interval;
 pub use rows::keys::normalize;
 pub use rows::values::{Batch, Values};
 pub use rows::{columns, source};
 pub use sql::call::Call;
-pub use sql::interval::is_ambiguous_interval;
 pub use sql::job::{Job, Step};
 pub use sql::{catalog, in_process};
 pub use state::audit::{has_waiting_rows, take_in_waiting_rows};

@@ -185,9 +185,13 @@ fn each_with(is_fit: impl Fn(&Protocol) -> bool) -> impl Iterator<Item = &'stati
     PROTOCOLS.iter().filter(move |protocol| is_fit(protocol))
 }
 
+fn joins(protocol: &Protocol) -> bool {
+    protocol.reveals.contains(&Reveal::Matches)
+}
+
 #[test]
 fn every_protocol_joins() {
-    PROTOCOLS.iter().for_each(|protocol| joins_like_plain_sql(Pair::new(protocol, &[])));
+    each_with(joins).for_each(|protocol| joins_like_plain_sql(Pair::new(protocol, &[])));
 }
 
 #[test]
@@ -203,7 +207,7 @@ fn every_filter_joins() {
 
 #[test]
 fn large_and_very_unequal_sets_join() {
-    for protocol in PROTOCOLS {
+    for protocol in each_with(joins) {
         // Enough for several batches of every kind.
         let many = match protocol.name {
             "spot_fast" | "spot_low" => 300_000,
@@ -234,7 +238,7 @@ fn shared_columns_come_with_their_keys() {
 
 #[test]
 fn a_row_matches_by_its_first_alternative_that_does() {
-    for protocol in each_with(|protocol| protocol.foreign.is_none()) {
+    for protocol in each_with(|protocol| joins(protocol) && protocol.foreign.is_none()) {
         let mut pair = Pair::new(protocol, &[("key", "email | n"), ("kind", "email | exact")]);
         pair.refresh(people(990..1000), Vec::new());
         pair.querier
@@ -263,8 +267,12 @@ fn counts_equal_plain_ones() {
 
 #[test]
 fn aggregates_equal_plain_ones() {
+    each_with(|protocol| protocol.reveals.contains(&Reveal::Aggregate)).for_each(aggregates_like_plain_sql);
+}
+
+fn aggregates_like_plain_sql(protocol: &'static Protocol) {
     let options = [("reveal", "aggregate"), ("group_by", "half"), ("min_group", "1")];
-    let mut pair = Pair::new(Protocol::named(Protocol::DEFAULT).unwrap(), &options);
+    let mut pair = Pair::new(protocol, &options);
     for (theirs, ours) in cases() {
         pair.refresh(theirs, ours);
         let mut cells = BTreeMap::<_, (BTreeSet<u32>, u32)>::new();
@@ -290,7 +298,7 @@ fn aggregates_equal_plain_ones() {
 
 #[test]
 fn what_a_protocol_cannot_do_is_refused_without_a_charge() {
-    for protocol in each_with(|protocol| protocol.name != Protocol::DEFAULT) {
+    for protocol in each_with(|protocol| joins(protocol) && protocol.name != Protocol::DEFAULT) {
         let pair = Pair::new(protocol, &[]);
         let name = protocol.name;
         let refusal = pair

@@ -30,8 +30,10 @@ struct Case {
     query: Arguments,
 }
 
-const GROUPED: Arguments = &[("reveal", "aggregate"), ("group_by", "tier"), ("min_group", "1")];
-const SUMMED: Arguments = &[("sum", "amount"), ("group_by", "tier"), ("max_value", "9")];
+const GROUPED: Arguments =
+    &[("reveal", "aggregate"), ("protocol", "oprf"), ("group_by", "tier"), ("min_group", "1")];
+const SUMMED: Arguments =
+    &[("protocol", "oprf"), ("sum", "amount"), ("group_by", "tier"), ("max_value", "9")];
 
 const CASES: [Case; 4] = [
     Case {
@@ -44,7 +46,7 @@ const CASES: [Case; 4] = [
     Case {
         dataset: "noisy",
         publish: GROUPED,
-        grant: &[("epsilon", "1"), ("max_epsilon", "1000000"), ("min_count", "0")],
+        grant: &[("epsilon", "1"), ("max_epsilon", "1000000"), ("min_count", "0"), ("trust", "honest")],
         function: "aggregate",
         query: SUMMED,
     },

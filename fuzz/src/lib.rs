@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod circuit;
+mod circuit_rows;
 mod delta;
 mod edits;
 mod exchange;
@@ -33,7 +35,8 @@ macro_rules! targets {
 }
 
 pub static TARGETS: &[Target] = targets![
-    manifest: 4, wire: 4, filter: 20, delta: 4, tagged: 16, one_off: 16, exchange: 128, arguments: 4, kinds: 32
+    manifest: 4, wire: 4, filter: 20, delta: 4, tagged: 16, one_off: 16, exchange: 128, arguments: 4, kinds: 32,
+    circuit: 256, circuit_rows: 128
 ];
 
 /// Bad input is refused in words fit to show, and is never taken for a fault of our own.

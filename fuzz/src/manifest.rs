@@ -139,11 +139,12 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let mut all = Vec::new();
     for ((protocol, filter), number) in PROTOCOLS.iter().zip(filters.into_iter().cycle()).zip(0..) {
         let form = match (protocol.one_off(), protocol.remask()) {
+            _ if protocol.is_circuit() => Form::Circuit(crate::circuit::schema().into()),
             (Some(_), _) => Form::Nothing,
             (_, Some(_)) => Form::Points { filter, points: points.clone() },
             _ => Form::Filter { filter, records: None },
         };
-        all.push((number, Parameters { form, ..plain.clone() }));
+        all.push((number, Parameters { form, reveal: protocol.reveals[0], ..plain.clone() }));
     }
     let form = Form::Filter { filter: filters[0], records: Some(Records { part_bits: 1, width: 16 }) };
     all.push((0, Parameters { share: vec!["tier".into()], form, setup: vec![1, 2], ..plain.clone() }));

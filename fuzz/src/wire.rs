@@ -73,6 +73,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let text = || "name".to_owned();
     let manifest = Digest([1; 32]);
     let offer = Offer {
+        release: Some(psi_core::protocol::circuit::ReleaseTerms::EXACT),
+        outline: serde_json::to_value(crate::circuit::schema().outline).ok(),
         dataset: text(),
         manifest,
         kind: text(),
@@ -91,7 +93,15 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let ticket =
         Ticket { query_id: text(), dataset: text(), manifest, parts: vec![text()], since: Some(manifest) };
     let aggregate = Some(crate::manifest::plan());
-    let query = Query { query_id: text(), dataset: text(), manifest, operation: text(), keys: 1, aggregate };
+    let query = Query {
+        query_id: text(),
+        dataset: text(),
+        manifest,
+        operation: text(),
+        keys: 1,
+        aggregate,
+        circuit: Some(crate::circuit::plan()),
+    };
     let frames = [ipc::frame_schema(), ipc::write_frame(b"payload").unwrap()]
         .map(|frame| [&[0], &field(&frame.ipc_message)[..], &frame.arrow_data].concat());
     let setups = ["raw", "golomb", "bloom"].map(|filter| {

@@ -10,6 +10,7 @@ from tests.harness.party import call_sql
 from tests.harness.postgres_install import hand_over
 
 FIXTURES = sorted(ROOT.glob("tests/fixtures/*/*.tar.xz"))
+AGGREGATES = "summed", "circuit"
 UPGRADABLE = sorted(path.name.split("--")[1] for path in (ROOT / "pg_psi" / "sql").glob("*--*--*"))
 
 
@@ -57,14 +58,14 @@ def test_saved_state(fixture, start, tmp_path):
         assert publisher.value("SELECT id = psi.pair_encrypt('id', 'saved') FROM paired")
 
     def matches(name, protocol, **options):
-        function = "aggregate" if name == "summed" else "count"
+        function = "aggregate" if name in AGGREGATES else "count"
         options |= {"key": "email", "protocol": protocol}
         return querier.call(function, f"bigco.{name}", "leads", **options)["matches"]
 
     if fixture.parent.name in ("0.1.0", "0.2.0"):
         for name in "counted", "summed":
             with fails("policy", f"psi.grant\\('{name}', 'acme', trust := 'honest'\\)"):
-                matches(name, None)
+                matches(name, "oprf")
             publisher.call("grant", name, "acme", trust="honest")
 
     datasets = publisher.sql("SELECT dataset, protocol FROM psi.datasets")

@@ -1,4 +1,4 @@
-"""A dataset that reveals aggregates, with its keys in the column `k`."""
+"""A dataset that reveals aggregates by the light protocol, with its keys in the column `k`."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,12 +14,12 @@ def series(columns: str, last: int, first: int = 1) -> str:
 def publish(
     pair: Pair, source: str, terms: Mapping[str, object] | None = None, **options: Any
 ) -> None:
-    pair.publish(source, key="k", kind="exact", reveal="aggregate", **options)
+    pair.publish(source, key="k", kind="exact", reveal="aggregate", protocol="oprf", **options)
     pair.publisher.call("grant", "customers", "acme", **{"min_count": 0, **(terms or {})})
 
 
 def aggregate_sql(source: str, **options: object) -> str:
-    return call_sql("aggregate", "bigco.customers", source, key="k", **options)
+    return call_sql("aggregate", "bigco.customers", source, key="k", protocol="oprf", **options)
 
 
 def cells(pair: Pair, source: str, **options: object) -> list[Row]:

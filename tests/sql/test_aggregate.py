@@ -1,4 +1,4 @@
-"""Private sums by group, held to the same join and GROUP BY in plain SQL."""
+"""Sums by group under the light protocol, held to the same join and GROUP BY in plain SQL."""
 
 import random
 import statistics
@@ -82,7 +82,7 @@ def test_small_groups_are_merged_and_small_cells_withheld(pair):
     def rows(edges):
         names = " ".join(f"WHEN n <= {last} THEN '{name}'" for name, last in edges.items())
         source = series(f"CASE {names} END AS g", max(edges.values()))
-        pair.publish(source, key="k", kind="exact", reveal="aggregate", group_by="g", replace=True)
+        publish(pair, source, {"min_count": 50}, group_by="g", replace=True)
         return [
             row[:6] for row in pair.querier.sql(aggregate_sql(series("2 AS v", 999, 31), sum="v"))
         ]
@@ -114,7 +114,7 @@ def test_what_cannot_be_summed_is_refused_before_any_charge(pair):
         with fails("call", message):
             cells(pair, source, **options)
     with fails("policy", "use psi.aggregate"):
-        pair.count(series("1", 5), key="k")
+        pair.count(series("1", 5), key="k", protocol="oprf")
     pair.publisher.call("grant", "customers", "acme", epsilon=0.01)
     with fails("policy", "needs max_value"):
         cells(pair, series("1 AS v", 2), sum="v")
@@ -153,7 +153,7 @@ def test_the_epsilon_budget_holds_and_a_repeat_spends_none(pair):
     pair.serve()
     publisher.call("rotate", "customers")
     publisher.call("revoke", "customers", "acme")
-    publisher.call("grant", "customers", "acme", max_keys=999, epsilon=0.1, max_epsilon=0.4)
+    publisher.call("grant", "customers", "acme", max_keys=999, trust="honest", epsilon=0.1, max_epsilon=0.4)
     with fails("policy", "max_epsilon"):
         cells(pair, source, **options)
     assert cells(pair, source, run_id="r", **options) == first
@@ -167,7 +167,7 @@ def test_by_files_with_padding_and_the_same_noise_on_a_repeat(pair):
     publish(pair, series("n % 2 AS g", 200), group_by="g")
     source, options = series("1.5 AS v", 300, 101), {"sum": "v", "max_value": "900"}
     send_filter(pair)
-    request = call_sql("request", "bigco.customers", source, key="k", pad_to=500, **options)
+    request = call_sql("request", "bigco.customers", source, key="k", protocol="oprf", pad_to=500, **options)
     carry(pair.querier, request, pair.publisher, "request")
 
     def respond():
@@ -215,4 +215,4 @@ def test_padding_past_the_budget_is_refused_before_any_of_it_is_made(pair):
     assert pair.keys_left() == 10_000_000
     send_filter(pair)
     with fails("call", "pad_to"):
-        pair.querier.call("request", "bigco.customers", series("1", 5), key="k", pad_to=10**12)
+        pair.querier.call("request", "bigco.customers", series("1", 5), key="k", protocol="oprf", pad_to=10**12)

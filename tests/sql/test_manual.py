@@ -4,7 +4,6 @@ A page with SQL has a scene here, which makes the tables that it speaks of and c
 """
 
 import itertools
-import math
 import re
 from collections import Counter
 
@@ -101,29 +100,26 @@ def keys(reader):
 def aggregates(reader):
     Pair(reader.bigco, reader.acme)
     reader.bigco.sql("""
-        CREATE TABLE impressions AS SELECT n || '@x.example' AS email, 'c' || n % 2 AS campaign
-        FROM generate_series(1, 300) AS g(n)""")
+        CREATE TABLE impressions AS SELECT n % 301 || '@x.example' AS email, 'c' || n % 2 AS campaign,
+            TIMESTAMP '2026-03-05' + n * INTERVAL '1 minute' AS seen_at, 0.25 AS cost
+        FROM generate_series(1, 400) AS g(n)""")
     reader.acme.sql("""
         CREATE TABLE orders AS SELECT n || '@x.example' AS email, n * 1.25 AS revenue,
-            n % 5 AS items, CASE WHEN n < 160 THEN 'north' ELSE 'south' END AS region
+            TIMESTAMP '2026-03-07' AS bought_at, CASE WHEN n < 160 THEN 'n' ELSE 's' END AS region
         FROM generate_series(41, 320) AS g(n)""")
-    cells = plain(
-        """SELECT campaign, region, count(*), sum(revenue), sum(items)
-        FROM impressions JOIN orders USING (email) GROUP BY ALL ORDER BY ALL""",
-        impressions=reader.bigco,
-        orders=reader.acme,
-    )
-    assert sorted(reader.run("Aggregates")[-1]) == cells
 
-    noisy = reader.run("Noise")[-1]
-    assert sorted(row[0] for row in noisy) == ["c0", "c1"]
-    for campaign, matches, deviation, revenue, revenue_deviation in noisy:
-        assert (round(deviation, 1), round(revenue_deviation, -2)) == (2.8, 1400)
-        exact = [sum(cell[n] for cell in cells if cell[0] == campaign) for n in (2, 3)]
-        # Laplace noise passes 16 deviations less than once in a billion times.
-        assert math.isclose(matches, exact[0], abs_tol=16 * deviation)
-        assert math.isclose(revenue, exact[1], abs_tol=16 * revenue_deviation)
-    assert reader.bigco.value("SELECT epsilon_left FROM psi.grants") == 11
+    def cells(columns, last=None):
+        only = f"QUALIFY {last} = max({last}) OVER (PARTITION BY email)" if last else ""
+        joined = f"(FROM impressions {only}) JOIN orders USING (email)"
+        sql = f"SELECT campaign, {columns} FROM {joined} GROUP BY ALL ORDER BY ALL"
+        return plain(sql, impressions=reader.bigco, orders=reader.acme)
+
+    figures = "count(*), sum(revenue)"
+    assert sorted(reader.run("Aggregates")[-1]) == cells(f"region, {figures}, sum(cost)")
+    assert sorted(reader.run("Time")[-1]) == cells(f"{figures}, 0", last="seen_at")
+    [(keys, _, deviation, revenue_deviation)] = reader.run("Noise")[-1]
+    assert (keys, round(deviation, 1), round(revenue_deviation, -2)) == (280, 8.5, 4200)
+    assert sorted(reader.run("The light protocol")[-1]) == cells(figures, last="campaign")
 
 
 @scene("docs/audit.md")
@@ -298,6 +294,8 @@ def entries():
     for level, title, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         if level == "##":
             opening = found[title] = text
+        if title == "For a circuit":
+            found["publish"] += text
         found.update(dict.fromkeys(re.findall(r"`(\w+)`", title), opening + text))
     return found
 

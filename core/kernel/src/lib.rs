@@ -11,6 +11,7 @@ mod lanes;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 pub mod binary;
+pub mod cipher;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod message;

@@ -46,6 +46,20 @@ pub const AUDIT_ROW: &[u8] = b"psi/1/audit-row";
 pub const AUDIT_END: &[u8] = b"psi/1/audit-end";
 pub const KEY_NAME: &[u8] = b"psi/1/key-name";
 pub const MASKED_COPY: &[u8] = b"psi/1/masked-copy";
+pub const BULK: &[u8] = b"psi/1/bulk";
+pub const CIRCUIT_ITEM: &[u8] = b"psi/1/circuit-item";
+pub const CIRCUIT_NONCE: &[u8] = b"psi/1/circuit-nonce";
+pub const CIRCUIT_SEED: &[u8] = b"psi/1/circuit-seed";
+pub const CIRCUIT_TRANSFERS: &[u8] = b"psi/1/circuit-transfers";
+pub const CIRCUIT_BINS: &[u8] = b"psi/1/circuit-bins";
+pub const CIRCUIT_POSITION: &[u8] = b"psi/1/circuit-position";
+pub const CIRCUIT_BAND: &[u8] = b"psi/1/circuit-band";
+pub const CIRCUIT_FUNCTION: &[u8] = b"psi/1/circuit-function";
+pub const CIRCUIT_TAGS: &[u8] = b"psi/1/circuit-tags";
+pub const CIRCUIT_SHARES: &[u8] = b"psi/1/circuit-shares";
+pub const CIRCUIT_FREE_COLUMNS: &[u8] = b"psi/1/circuit-free-columns";
+pub const CIRCUIT_UNIT: &[u8] = b"psi/1/circuit-unit";
+pub const CIRCUIT_ROOTS: &[u8] = b"psi/1/circuit-roots";
 
 /// The same RFC, for mode 1.
 pub const VOPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x01-ristretto255-SHA512";

@@ -1,7 +1,9 @@
 //! The building blocks that the protocols are made of. None of them knows what a key or a dataset is.
 
+pub(crate) mod band;
 pub(crate) mod digest;
 pub mod labels;
+pub(crate) mod noise;
 #[cfg(feature = "openssl")]
 mod openssl;
 pub(crate) mod ot;
@@ -10,3 +12,4 @@ pub(crate) mod rijndael;
 pub(crate) mod ristretto;
 pub(crate) mod scalar;
 pub mod secret;
+pub mod wiped;

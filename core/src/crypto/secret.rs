@@ -4,6 +4,7 @@ use libsodium_rs::crypto_aead::xchacha20poly1305 as aead;
 use libsodium_rs::crypto_stream::{self, chacha20};
 use libsodium_rs::utils::vec_utils::{SecureVec, secure_vec};
 use libsodium_rs::{crypto_box, random};
+use psi_kernel::cipher::{Cipher, Wide};
 use zeroize::Zeroizing;
 
 use super::labels;
@@ -79,6 +80,22 @@ impl Key {
     /// An independent key for the use that `label` names.
     pub fn derive(&self, label: &[u8]) -> Key {
         Key::new(Digest::of_all(&[&*self.0, label]).0)
+    }
+
+    /// The first half of [`Key::derive`]'s key, for AES or as a short seed.
+    pub fn short(&self, label: &[u8]) -> [u8; 16] {
+        self.derive(label).0.as_chunks().0[0]
+    }
+
+    /// Overwrites `out` with the `index`th pseudorandom stream of this key's that is meant for bulk.
+    pub(crate) fn fill(&self, index: u64, out: &mut [u8]) {
+        let cipher = Cipher::new(&self.short(labels::BULK));
+        let offset = Wide::splat(u128::from(index) << 64);
+        let mut row = [Wide::ZERO];
+        for (number, out) in (0..).zip(out.chunks_mut(Wide::BYTES)) {
+            cipher.stream(&offset, number, &mut row);
+            out.copy_from_slice(&row[0].to_bytes()[..out.len()]);
+        }
     }
 
     /// The X25519 public key that this one is the seed of.

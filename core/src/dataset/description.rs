@@ -8,6 +8,7 @@ use crate::filter::{FPR_RANGE, Filter, Layout, MAX_PART_BITS};
 use crate::key::{Fallback, KeySpec, Rules};
 use crate::policy::{Reveal, Time};
 use crate::protocol::aggregate::{Group, Points};
+use crate::protocol::circuit::{MAX_IDENTIFIERS, Schema};
 use crate::protocol::{Options, PublicKey};
 use crate::registry::{Capability, Protocol};
 use crate::wire::ipc::Metadata;
@@ -53,6 +54,12 @@ impl Description {
     /// How a querier reads its keys for this version.
     pub fn key_spec(&self) -> Result<KeySpec> {
         let spec = KeySpec::of_dataset(&self.kind, &self.parameters.rules)?;
+        let fits_schema = self
+            .parameters
+            .form
+            .schema()
+            .is_none_or(|schema| schema.alternatives() == spec.alternatives().len());
+        ensure!(fits_schema, Malformed, "the dataset's kind and its schema differ in their alternatives");
         self.protocol()?.adapt(spec.with_fallback(self.parameters.fallback)?)
     }
 
@@ -109,7 +116,9 @@ impl Parameters {
     pub fn filter(&self) -> Result<&'static dyn Filter> {
         match self.form {
             Form::Filter { filter, .. } | Form::Points { filter, .. } => Ok(filter),
-            Form::Nothing | Form::Foreign(_) => Err(error!(Internal, "this version has no filter of ours")),
+            Form::Nothing | Form::Circuit(_) | Form::Foreign(_) => {
+                Err(error!(Internal, "this version has no filter of ours"))
+            }
         }
     }
 
@@ -159,6 +168,10 @@ impl Parameters {
         if let Some(one_off) = protocol.one_off() {
             return self.form == Form::Nothing && self.keys <= one_off.max_keys();
         }
+        if protocol.is_circuit() {
+            return self.form.schema().is_some_and(Schema::is_possible)
+                && (1..=MAX_IDENTIFIERS).contains(&self.keys);
+        }
         let lists_points = self.reveal == Reveal::Aggregate || protocol.remask().is_some();
         match &self.form {
             Form::Filter { filter, records } => {
@@ -169,7 +182,7 @@ impl Parameters {
             Form::Points { filter, points } => {
                 lists_points && filter.accepts(&self.layout) && points.is_possible(self.keys)
             }
-            Form::Nothing | Form::Foreign(_) => false,
+            Form::Nothing | Form::Circuit(_) | Form::Foreign(_) => false,
         }
     }
 
@@ -198,6 +211,8 @@ struct StatedParameters {
     share: Vec<String>,
     records: Option<Records>,
     points: Option<Points>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    schema: Option<Box<Schema>>,
     public_key: Option<PublicKey>,
     #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
     setup: Vec<u8>,
@@ -209,12 +224,12 @@ impl TryFrom<StatedParameters> for Parameters {
     type Error = &'static str;
 
     fn try_from(stated: StatedParameters) -> std::result::Result<Self, Self::Error> {
-        let form = Form::from_fields(stated.filter, stated.records, stated.points);
+        let form = Form::from_fields(stated.filter, stated.records, stated.points, stated.schema);
         Ok(Self {
             reveal: stated.reveal,
             rules: stated.rules,
             fallback: stated.fallback,
-            form: form.ok_or("the filter, the records and the points contradict one another")?,
+            form: form.ok_or("the filter, the records, the points and the schema contradict one another")?,
             fpr: stated.fpr,
             layout: stated.layout,
             share: stated.share,
@@ -238,6 +253,7 @@ impl From<Parameters> for StatedParameters {
             share: parameters.share,
             records: parameters.form.records(),
             points: parameters.form.points().cloned(),
+            schema: parameters.form.schema().cloned().map(Box::new),
             public_key: parameters.public_key,
             setup: parameters.setup,
             keys: parameters.keys,

@@ -3,6 +3,7 @@
 use super::share::Records;
 use crate::filter::{self, Filter, Fingerprint};
 use crate::protocol::aggregate::Points;
+use crate::protocol::circuit::Schema;
 
 /// The name of the filter of a version that has none.
 const NO_FILTER: &str = "none";
@@ -15,6 +16,8 @@ pub enum Form {
     Points { filter: &'static dyn Filter, points: Points },
     /// Nothing, since the protocol's tags last for one query.
     Nothing,
+    /// Nothing to download either, but a schema that a querier's plan must fit.
+    Circuit(Box<Schema>),
     /// Something in a format of that name, which is not one of ours.
     Foreign(String),
 }
@@ -28,17 +31,20 @@ pub struct List {
 }
 
 impl Form {
-    /// From the three fields that state it in a manifest. `None` if they contradict one another.
+    /// From the four fields that state it in a manifest. `None` if they contradict one another.
     pub(super) fn from_fields(
         name: String,
         records: Option<Records>,
         points: Option<Points>,
+        schema: Option<Box<Schema>>,
     ) -> Option<Self> {
-        match (filter::named(&name), records, points) {
-            (Ok(filter), records, None) => Some(Self::Filter { filter, records }),
-            (Ok(filter), None, Some(points)) => Some(Self::Points { filter, points }),
-            (Err(_), None, None) if name == NO_FILTER => Some(Self::Nothing),
-            (Err(_), None, None) => Some(Self::Foreign(name)),
+        match (filter::named(&name), records, points, schema) {
+            (Ok(filter), records, None, None) => Some(Self::Filter { filter, records }),
+            (Ok(filter), None, Some(points), None) => Some(Self::Points { filter, points }),
+            (Err(_), None, None, schema) if name == NO_FILTER => {
+                Some(schema.map_or(Self::Nothing, Self::Circuit))
+            }
+            (Err(_), None, None, None) => Some(Self::Foreign(name)),
             _ => None,
         }
     }
@@ -47,7 +53,7 @@ impl Form {
     pub fn filter_name(&self) -> &str {
         match self {
             Self::Filter { filter, .. } | Self::Points { filter, .. } => filter.name(),
-            Self::Nothing => NO_FILTER,
+            Self::Nothing | Self::Circuit(_) => NO_FILTER,
             Self::Foreign(name) => name,
         }
     }
@@ -58,6 +64,10 @@ impl Form {
 
     pub fn points(&self) -> Option<&Points> {
         if let Self::Points { points, .. } = self { Some(points) } else { None }
+    }
+
+    pub fn schema(&self) -> Option<&Schema> {
+        if let Self::Circuit(schema) = self { Some(schema) } else { None }
     }
 
     /// The records or the points, if there are any.
@@ -71,7 +81,7 @@ impl Form {
             Self::Points { points, .. } => {
                 Some(List { name: "points", part_bits: points.part_bits, entry_bytes: Points::ENTRY_BYTES })
             }
-            Self::Filter { records: None, .. } | Self::Nothing | Self::Foreign(_) => None,
+            Self::Filter { records: None, .. } | Self::Nothing | Self::Circuit(_) | Self::Foreign(_) => None,
         }
     }
 }

@@ -18,6 +18,7 @@ mod spec;
 mod uuid;
 mod value;
 
+pub use date::moment;
 pub use domain::FREE_MAIL;
 pub use kind::{Canonical, Kind};
 pub use region::Region;

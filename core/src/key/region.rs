@@ -26,7 +26,7 @@ impl Region {
         })
     }
 
-    pub(super) fn code(self) -> &'static str {
+    pub fn code(self) -> &'static str {
         self.0
     }
 

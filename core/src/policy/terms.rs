@@ -38,31 +38,36 @@ pub struct Terms {
     /// Whether the partner is trusted not to work out more than the dataset is meant to reveal.
     #[serde(default)]
     pub honest: bool,
+    /// The most that one query of a circuit may send and receive.
+    #[serde(default)]
+    pub max_bytes: Option<u64>,
 }
 
 impl Terms {
     pub const DEFAULT_PERIOD_SECONDS: u64 = 30 * 86_400;
+    pub const DEFAULT_MAX_BYTES: u64 = 64_000_000_000;
 
     /// The values of `trust`, by whether the partner is taken to be honest.
     pub const TRUST: [&str; 2] = ["none", "honest"];
 
-    /// The terms with the defaults for a dataset that reveals so much.
-    ///
-    /// `is_costly` says whether each query is work in all of the dataset's keys.
-    pub fn with_defaults(self, reveal: Reveal, is_costly: bool) -> Self {
-        let is_limited = reveal != Reveal::Matches || is_costly;
-        let max_queries = self.max_queries.or(is_limited.then_some(DEFAULT_MAX_QUERIES));
-        if reveal != Reveal::Aggregate {
-            return Self { max_queries, min_count: None, epsilon: None, max_epsilon: None, ..self };
-        }
+    pub(crate) fn with_limited_queries(self) -> Self {
+        Self { max_queries: self.max_queries.or(Some(DEFAULT_MAX_QUERIES)), ..self }
+    }
+
+    /// For a dataset that has a threshold and noise. A bare count is withheld only on request.
+    pub(crate) fn with_release_defaults(self, reveal: Reveal) -> Self {
+        let default_min_count = if reveal == Reveal::Aggregate { DEFAULT_MIN_COUNT } else { 0 };
         let lowest_epsilon = self.lowest_epsilon.or(self.epsilon);
         let default_max_epsilon = lowest_epsilon.map(|epsilon| epsilon.saturating_mul(DEFAULT_NOISY_QUERIES));
         Self {
-            max_queries,
-            min_count: self.min_count.or(Some(DEFAULT_MIN_COUNT)),
+            min_count: self.min_count.or(Some(default_min_count)),
             max_epsilon: self.max_epsilon.or(default_max_epsilon),
             ..self
         }
+    }
+
+    pub(crate) fn without_release(self) -> Self {
+        Self { min_count: None, epsilon: None, max_epsilon: None, ..self }
     }
 
     pub fn trust(&self) -> &'static str {

@@ -4,6 +4,7 @@
 
 pub mod aggregate;
 pub(crate) mod bitwise;
+pub mod circuit;
 pub(crate) mod dh;
 pub(crate) mod gls254;
 pub mod one_off;

@@ -4,7 +4,7 @@ use crate::error::choose;
 #[cfg(feature = "openmined")]
 use crate::interop::openmined;
 use crate::key::{Hash, KeySpec};
-use crate::policy::Reveal;
+use crate::policy::{Reveal, Terms};
 use crate::protocol::one_off::{self, OneOff};
 use crate::protocol::{Remask, Tagged, bitwise, dh, gls254, oprf};
 use crate::{Result, ensure, error};
@@ -16,6 +16,9 @@ pub struct Protocol {
     /// What else it takes on trust, in a sentence.
     pub caveat: &'static str,
     pub reveals: &'static [Reveal],
+    /// For which of those a query need not name it, since the publisher learns none of its keys. The first protocol
+    /// that lists a value of `reveal` is the default of `publish`.
+    pub implied_for: &'static [Reveal],
     pub capabilities: &'static [Capability],
     /// Present if the protocol is another project's.
     pub foreign: Option<Foreign>,
@@ -25,6 +28,7 @@ pub struct Protocol {
 pub enum Way {
     Tagged(Tagged),
     OneOff(&'static dyn OneOff),
+    Circuit,
 }
 
 /// How well a protocol holds a cheating querier to its budget, from the strongest to the weakest.
@@ -69,6 +73,7 @@ use Capability::*;
 pub static PROTOCOLS: &[Protocol] = &[
     Protocol {
         reveals: &Reveal::ALL,
+        implied_for: &[Reveal::Matches, Reveal::Count],
         capabilities: &[Proofs, SharedColumns, Files, ClusterPublishing, ClusterQueries],
         caveat: "The budget holds against a cheating querier. Without verifiable, a publisher can answer selectively.",
         ..Protocol::new(Protocol::DEFAULT, Way::Tagged(oprf::TAGGED), Budget::Holds)
@@ -123,6 +128,12 @@ pub static PROTOCOLS: &[Protocol] = &[
         caveat: "It holds against either side, but a cheating querier can test more keys than it pays for: a few percent by our estimate, and at most 16 times by the proof.",
         ..Protocol::new("poly_dh", Way::OneOff(&one_off::poly_dh::PolyDh), Budget::Bounded)
     },
+    Protocol {
+        reveals: &[Reveal::Count, Reveal::Aggregate],
+        implied_for: &[Reveal::Count, Reveal::Aggregate],
+        caveat: "It gives counts and sums, never rows; these figures are for a count. Its noise holds against a cheating querier. It has no published proof.",
+        ..Protocol::new("circuit", Way::Circuit, Budget::Holds)
+    },
 ];
 
 impl Protocol {
@@ -130,6 +141,40 @@ impl Protocol {
 
     pub fn named(name: &str) -> Result<&'static Protocol> {
         choose("protocol", name, PROTOCOLS, |protocol| protocol.name)
+    }
+
+    pub fn default_for(reveal: Reveal) -> &'static Protocol {
+        PROTOCOLS.iter().find(|protocol| protocol.implied_for.contains(&reveal)).unwrap_or(&PROTOCOLS[0])
+    }
+
+    pub fn is_circuit(&self) -> bool {
+        matches!(self.way, Way::Circuit)
+    }
+
+    /// Whether each query reads all of the publisher's keys.
+    pub fn reads_every_key(&self) -> bool {
+        !matches!(self.way, Way::Tagged(_))
+    }
+
+    /// A grant's terms with the defaults for a dataset of this protocol that reveals so much.
+    pub fn terms_in_force(&self, terms: &Terms, reveal: Reveal) -> Terms {
+        let mut terms = terms.clone();
+        if reveal != Reveal::Matches || self.reads_every_key() {
+            terms = terms.with_limited_queries();
+        }
+        terms = if self.has_threshold_and_noise(reveal) {
+            terms.with_release_defaults(reveal)
+        } else {
+            terms.without_release()
+        };
+        Terms {
+            max_bytes: self.is_circuit().then(|| terms.max_bytes.unwrap_or(Terms::DEFAULT_MAX_BYTES)),
+            ..terms
+        }
+    }
+
+    pub fn has_threshold_and_noise(&self, reveal: Reveal) -> bool {
+        reveal == Reveal::Aggregate || self.is_circuit()
     }
 
     pub fn can(&self, capability: Capability) -> bool {
@@ -166,7 +211,9 @@ impl Protocol {
     pub fn tagged(&self) -> Result<Tagged> {
         match self.way {
             Way::Tagged(tagged) => Ok(tagged),
-            Way::OneOff(_) => Err(error!(Internal, "protocol '{}' has no lasting tags", self.name)),
+            Way::OneOff(_) | Way::Circuit => {
+                Err(error!(Internal, "protocol '{}' has no lasting tags", self.name))
+            }
         }
     }
 
@@ -190,7 +237,16 @@ impl Protocol {
 
     /// A protocol that finds matches, and can do nothing else.
     const fn new(name: &'static str, way: Way, budget: Budget) -> Self {
-        Self { name, way, budget, caveat: "", reveals: &[Reveal::Matches], capabilities: &[], foreign: None }
+        Self {
+            name,
+            way,
+            budget,
+            caveat: "",
+            reveals: &[Reveal::Matches],
+            implied_for: &[],
+            capabilities: &[],
+            foreign: None,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::ipc::{FORMAT_VERSION, check_version};
 use crate::key::Rules;
 use crate::protocol::aggregate::Plan;
+use crate::protocol::circuit::{Proposal, ReleaseTerms};
 use crate::{Digest, Result, error};
 
 /// A dataset as one partner is granted it.
@@ -31,6 +32,12 @@ pub struct Offer {
     /// Text, so that a value from a later release does not hide the other offers. `None` is `always`.
     #[serde(default)]
     pub fallback: Option<String>,
+    /// Present for a circuit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<ReleaseTerms>,
+    /// An [`Outline`](crate::protocol::circuit::Outline), left unread here so that a later release's hides no offer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outline: Option<serde_json::Value>,
 }
 
 /// Asks for offers: every one, or that of the dataset which a query is about to use.
@@ -63,6 +70,8 @@ pub struct Query {
     pub operation: String,
     pub keys: u64,
     pub aggregate: Option<Plan>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub circuit: Option<Proposal>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,8 +7,10 @@ use psi_core::channel::{Channel, Pipe};
 use psi_core::crypto::secret::{Key, Secret};
 use psi_core::key::{Item, Kind, Type};
 use psi_core::policy::{Permit, Spending, Terms};
+use psi_core::protocol::circuit::{self, MISSING, Prepared, Proposal, ReleaseTerms, Schema, Shape};
 use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
 use psi_core::protocol::{Options, Tagged};
+use psi_core::scratch::InMemory;
 use psi_core::{Cancel, Digest, Result, error, locked};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -128,6 +130,39 @@ impl<'a> Calibration<'a> {
         let wanted = protocol.work(sizes);
         let scaled = |side: usize, by: f64| fixed[side] + (seconds[side] - fixed[side]).max(0.0) * by;
         Ok((scaled(0, wanted.0 / units.0), scaled(1, wanted.1 / units.1)))
+    }
+
+    /// Both parties' seconds for each byte of a count, and for each of the publisher's identifiers.
+    pub fn circuit(&self) -> Result<(f64, f64)> {
+        const IDENTIFIERS: u64 = 20_000;
+        let (few_identifiers, bytes) = self.count_by_circuit(1, 2048)?;
+        let (many_identifiers, other_bytes) = self.count_by_circuit(IDENTIFIERS, 16)?;
+        let (fixed, fixed_bytes) = self.count_by_circuit(1, 16)?;
+        let a_byte = (few_identifiers - fixed).max(0.0) / (bytes - fixed_bytes);
+        let of_store = many_identifiers - fixed - a_byte * (other_bytes - fixed_bytes);
+        Ok((a_byte, of_store.max(0.0) / IDENTIFIERS as f64))
+    }
+
+    /// Both parties' seconds and bytes. Padding takes as long as keys do.
+    fn count_by_circuit(&self, identifiers: u64, places: u32) -> Result<(f64, f64)> {
+        let schema = Schema::of_count();
+        let plan = Proposal::of_count(std::array::from_fn(|class| if class == 0 { places } else { 0 }));
+        let shape = Shape::new(&schema, identifiers, &plan)?;
+        let tick = || self.cancel.check();
+        let [asking, answering] = self.both(
+            |channel| {
+                let run =
+                    circuit::Run { shape, channel, scratch: &InMemory, spare_bytes: 1 << 30, tick: &tick };
+                let prepared = Prepared::new(&shape, &vec![MISSING; shape.lookups()], &tick)?;
+                circuit::ask(&run, prepared, &mut |_| Ok(())).map(drop)
+            },
+            |channel| {
+                let run =
+                    circuit::Run { shape, channel, scratch: &InMemory, spare_bytes: 1 << 30, tick: &tick };
+                circuit::answer(&run, &ReleaseTerms::EXACT, &mut permit(places.into())?, &mut |_| Ok(false))
+            },
+        )?;
+        Ok((asking.seconds + answering.seconds, asking.bytes_sent + answering.bytes_sent))
     }
 
     fn per_key(&self, most: usize, mut work: impl FnMut(&[Item]) -> Result<()> + Send) -> Result<f64> {

@@ -6,6 +6,9 @@ use psi_core::Result;
 use psi_core::key::Side;
 use psi_core::protocol::CHUNK_KEYS;
 use psi_core::protocol::aggregate::Points;
+use psi_core::protocol::circuit::{
+    self, MAX_SLOTS, Proposal, ReleaseTerms, Schema, Shape, padded_identifiers,
+};
 use psi_core::protocol::one_off::Sizes;
 use psi_core::registry::{PROTOCOLS, Protocol, Way};
 
@@ -20,7 +23,7 @@ pub const USD_PER_HOUR: f64 = 0.096;
 pub const USD_PER_GB: f64 = 0.02 + 0.01;
 
 /// What a query takes whatever its size: the TLS handshake and the offer, and the durable writes.
-const QUERY_BYTES: f64 = 4800.0;
+const QUERY_BYTES: f64 = 7000.0;
 const QUERY_SECONDS: f64 = 0.02;
 const MANIFEST_BYTES: f64 = 2000.0;
 
@@ -120,6 +123,23 @@ impl Scenario {
                     query: query.then(exchange),
                     memory_limit: None,
                 }
+            }
+            Way::Circuit => {
+                let schema = Schema::of_count();
+                let mut keys_by_rows = [0; MAX_SLOTS];
+                keys_by_rows[0] = self.sizes.querier;
+                let plan = Proposal::of_count(Proposal::classes_for(&keys_by_rows));
+                let Ok(shape) = Shape::new(&schema, padded_identifiers(self.sizes.publisher), &plan) else {
+                    return Ok(None);
+                };
+                let expense = circuit::Expense::of(&shape, &ReleaseTerms::EXACT);
+                let (seconds_a_byte, seconds_an_identifier) = calibration.circuit()?;
+                let store = Expense::serial(ours * (seconds_an_identifier + 3.0 * calibration.sort_seconds));
+                let work = expense.bytes() as f64 * (seconds_a_byte + SECONDS_A_BYTE);
+                let exchange = spread(work, theirs, CHUNK_KEYS).beside(self.sending(expense.bytes() as f64));
+                let least = [Side::Publisher, Side::Querier].map(|side| *expense.memory(side).start());
+                let memory_limit = least.into_iter().max().map(Allowance::limit_for);
+                Estimate { protocol, publishing, query: query.then(store).then(exchange), memory_limit }
             }
             Way::OneOff(one_off) => {
                 let sizes = Sizes { querier: self.sizes.querier.max(one_off.min_keys()), ..self.sizes };

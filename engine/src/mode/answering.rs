@@ -1,13 +1,16 @@
 //! A query that a publisher has let in, and the evaluation of its keys.
 
+use std::ops::RangeInclusive;
+
 use bytes::Bytes;
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
 use psi_core::dataset::Parameters;
 use psi_core::policy::{Permit, Terms};
 use psi_core::protocol::aggregate::Plan;
+use psi_core::protocol::circuit::Proposal;
 use psi_core::protocol::{Publisher, Tagged};
-use psi_core::{Cancel, Digest, Result, ensure};
+use psi_core::{Cancel, Code, Digest, Result, ensure};
 use rayon::ThreadPool;
 
 use crate::rows::spill::SpillBudget;
@@ -16,7 +19,7 @@ use crate::state::audit::Entry;
 use crate::state::database::Database;
 use crate::state::dataset::Dataset;
 use crate::state::progress::Progress;
-use crate::system::memory::Allowance;
+use crate::system::memory::{Allowance, Lease};
 
 /// One query, with all that the publisher has to answer it with.
 pub struct Answering<'a> {
@@ -30,6 +33,7 @@ pub struct Answering<'a> {
     /// The digest of the version that the query has pinned.
     pub manifest: Digest,
     pub plan: Option<&'a Plan>,
+    pub circuit: Option<&'a Proposal>,
     /// Names a request that came whole, and is free to repeat.
     pub receipt: Option<Digest>,
     pub resources: Resources<'a>,
@@ -59,6 +63,18 @@ impl Answering<'_> {
     /// The parameters of the current version or, by its manifest, of the one before.
     pub fn parameters_of(&self, manifest: Digest) -> Result<Parameters> {
         Ok(self.db.manifest(self.dataset, manifest)?.0.description.parameters)
+    }
+
+    /// Memory for work that cannot spill.
+    pub fn lease_memory(&self, wanted: RangeInclusive<u64>) -> Result<Lease<'_>> {
+        self.resources.memory.lease(self.dataset.protocol()?, self.keys, wanted).map_err(|error| match error
+            .code()
+        {
+            Code::Busy => error,
+            _ => error
+                .with_code(Code::NotAllowed)
+                .during("on the publisher's side, whose server reads its settings when it starts"),
+        })
     }
 
     /// Charges the partner for good. Whatever could refuse the query must come before this.

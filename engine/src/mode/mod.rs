@@ -5,6 +5,8 @@
 pub mod aggregate;
 pub mod answering;
 pub mod build;
+pub mod cells;
+pub mod circuit;
 mod filter;
 mod one_off;
 mod points;
@@ -39,11 +41,14 @@ pub enum Mode {
     OneOff(&'static dyn OneOff),
     /// The publisher lists its masked keys by group, and adds up a querier's encrypted values.
     Aggregate(Tagged),
+    /// The publisher offers only a schema, and a garbled circuit adds up the rows of both sides that meet.
+    Circuit,
 }
 
 impl Mode {
     pub fn of(protocol: &Protocol, reveal: Reveal) -> Self {
         match protocol.way {
+            Way::Circuit => Self::Circuit,
             Way::OneOff(one_off) => Self::OneOff(one_off),
             Way::Tagged(tagged) if reveal == Reveal::Aggregate => Self::Aggregate(tagged),
             Way::Tagged(tagged) => {
@@ -63,6 +68,7 @@ impl Mode {
             Self::Points(tagged, _) => points::publish::publish(context, build, tagged),
             Self::OneOff(protocol) => one_off::publish::publish(context, build, protocol),
             Self::Aggregate(tagged) => aggregate::publish::publish(context, build, tagged),
+            Self::Circuit => circuit::publish::publish(context, build),
         }
     }
 
@@ -73,7 +79,9 @@ impl Mode {
             Self::Filter(tagged) => filter::ask::ask(session, peer, tagged, keys, wanted)?,
             Self::Points(tagged, remask) => points::ask::ask(session, peer, tagged, remask, keys)?,
             Self::OneOff(protocol) => one_off::ask::ask(session, peer, protocol, keys)?,
-            Self::Aggregate(_) => return Err(error!(Internal, "an aggregate has no matches")),
+            Self::Aggregate(_) | Self::Circuit => {
+                return Err(error!(Internal, "an aggregate has no matches"));
+            }
         };
         if reveal == Reveal::Matches {
             // A filter can be wrong about padding too.
@@ -90,15 +98,16 @@ impl Mode {
                 "the query is not of the kind that dataset '{}' answers", query.dataset.description.dataset
             )
         };
-        match (self, query.plan) {
-            (Self::Filter(tagged) | Self::Points(tagged, _), None) => {
+        match (self, query.plan, query.circuit) {
+            (Self::Filter(tagged) | Self::Points(tagged, _), None, None) => {
                 filter::answer::answer(query, tagged, entry, channel)
             }
-            (Self::OneOff(protocol), None) => one_off::answer::answer(query, protocol, entry, channel),
-            (Self::Aggregate(tagged), Some(plan)) => {
+            (Self::OneOff(protocol), None, None) => one_off::answer::answer(query, protocol, entry, channel),
+            (Self::Aggregate(tagged), Some(plan), None) => {
                 aggregate::answer::answer(query, tagged, plan, entry, channel)
             }
-            (Self::Aggregate(_), None) | (_, Some(_)) => Err(wrong_kind()),
+            (Self::Circuit, None, Some(plan)) => circuit::answer::answer(query, plan, entry, channel),
+            _ => Err(wrong_kind()),
         }
     }
 }

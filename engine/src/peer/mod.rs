@@ -16,7 +16,8 @@ use std::sync::Arc;
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
 use psi_core::protocol::aggregate::Plan;
-use psi_core::{Digest, Result, ensure};
+use psi_core::protocol::circuit::{Proposal, ReleaseTerms};
+use psi_core::{Digest, Result, ensure, error};
 
 use self::files::bundle::{Bundle, FileChannel};
 use self::metered::metered;
@@ -46,6 +47,14 @@ pub struct QueryHeader {
     /// The digest of what is asked about, which stays on this side.
     pub input: Digest,
     pub aggregate: Option<Plan>,
+    pub circuit: Option<Proposal>,
+}
+
+impl QueryHeader {
+    /// Of a query that has no plan.
+    pub fn new(keys: u64, input: Digest) -> Self {
+        Self { keys, input, aggregate: None, circuit: None }
+    }
 }
 
 /// Which of a version's parts a query needs.
@@ -79,6 +88,13 @@ impl Peer {
             Way::Online { pad_to, .. } => padded_keys(keys, *pad_to),
             Way::Files { requested, .. } => Ok(requested.keys),
         }
+    }
+
+    /// The terms on which a circuit's cells are offered.
+    pub fn release_terms(&self) -> Result<ReleaseTerms> {
+        let offered = if let Way::Online { publisher, .. } = &self.way { publisher.release } else { None };
+        let terms = offered.filter(|terms| terms.epsilon != Some(0));
+        terms.ok_or_else(|| error!(Malformed, "the offer of a circuit lacks its terms"))
     }
 
     /// Whether the publisher's offer shows that it would refuse a query of `keys` keys.

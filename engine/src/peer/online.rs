@@ -6,6 +6,7 @@ use psi_connectors::Connection;
 use psi_core::channel::Channel;
 use psi_core::dataset::Manifest;
 use psi_core::filter::MAX_PART_BYTES;
+use psi_core::protocol::circuit::ReleaseTerms;
 use psi_core::wire::{Inquiry, Offer, Query, Ticket};
 use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
 
@@ -26,6 +27,7 @@ const PARTS_PER_TICKET: usize = 4096;
 
 pub struct Online {
     pub version: Arc<Version>,
+    pub release: Option<ReleaseTerms>,
     connection: Box<dyn Connection>,
     cache: Cache,
     /// What was left of our budget when the version was pinned.
@@ -60,7 +62,13 @@ impl Online {
             "partner '{partner}' sent another filter than it offered"
         );
         let version = Version::new(manifest, offer.manifest, cache.clone());
-        Ok(Self { version: version.into(), connection, cache, keys_left: offer.keys_left })
+        Ok(Self {
+            version: version.into(),
+            release: offer.release,
+            connection,
+            cache,
+            keys_left: offer.keys_left,
+        })
     }
 
     pub fn is_over_budget(&mut self, session: &Session, keys: u64) -> Result<bool> {
@@ -116,6 +124,7 @@ impl Online {
             operation: entry.operation.clone(),
             keys: header.keys,
             aggregate: header.aggregate,
+            circuit: header.circuit,
         };
         let answer = self.connection.query(&query).and_then(|channel| {
             ensure!(channel.receive()?.is_empty(), Malformed, "it answered before it was asked");

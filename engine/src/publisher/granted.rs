@@ -4,6 +4,7 @@ use psi_core::channel::Channel;
 use psi_core::error::printable;
 use psi_core::policy::{Spending, Terms, epsilon_of};
 use psi_core::protocol::aggregate::Plan;
+use psi_core::protocol::circuit::{Proposal, ReleaseTerms};
 use psi_core::wire::{Offer, Operation};
 use psi_core::{Digest, Result, ensure};
 
@@ -34,6 +35,7 @@ pub struct Opening<'a> {
     /// The digest of the version that it has pinned.
     pub manifest: Digest,
     pub plan: Option<&'a Plan>,
+    pub circuit: Option<&'a Proposal>,
     /// The digest of a request that came whole.
     pub request: Option<Digest>,
 }
@@ -168,6 +170,7 @@ impl<'a> Granted<'a> {
     fn offer(&self, spending: &Spending) -> Offer {
         let used = spending.used(&self.terms, now());
         let description = self.dataset.description.clone();
+        let circuit = self.dataset.recipe.circuit.as_ref();
         Offer {
             dataset: description.dataset,
             manifest: self.dataset.manifest,
@@ -183,6 +186,8 @@ impl<'a> Granted<'a> {
             epsilon_left: self.terms.epsilon_left(spending.epsilon).map(epsilon_of),
             revisions: self.dataset.revisions.clone(),
             fallback: Some(description.parameters.fallback.name().to_owned()),
+            release: circuit.map(|_| ReleaseTerms::of(&self.terms)),
+            outline: circuit.and_then(|circuit| serde_json::to_value(&circuit.outline).ok()),
         }
     }
 
@@ -195,7 +200,7 @@ impl<'a> Granted<'a> {
         channel: &dyn Channel,
     ) -> Result<Vec<u8>> {
         self.check_trust()?;
-        let Opening { keys, manifest, plan, request } = opening;
+        let Opening { keys, manifest, plan, circuit, request } = opening;
         let description = &self.dataset.description;
         let most = self.dataset.recipe.max_query_keys.unwrap_or(u64::MAX);
         ensure!(
@@ -206,7 +211,8 @@ impl<'a> Granted<'a> {
         );
         let Self { db, dataset, terms, accounts, .. } = self;
         let receipt = request.map(|request| self.receipt(request));
-        let query = Answering { db, dataset, terms, accounts, keys, manifest, plan, receipt, resources };
+        let query =
+            Answering { db, dataset, terms, accounts, keys, manifest, plan, circuit, receipt, resources };
         Mode::of_version(description)?.answer(&query, entry, channel)
     }
 

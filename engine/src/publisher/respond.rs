@@ -67,6 +67,7 @@ fn answer(context: &Context, partner: &str, request: &Bundle, entry: &mut Entry)
         keys: *keys,
         manifest: granted.dataset.manifest,
         plan: aggregate.as_ref(),
+        circuit: None,
         request: Some(request.digest),
     };
     let channel = FileChannel::new(context, Some(request));

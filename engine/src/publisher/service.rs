@@ -171,6 +171,7 @@ impl DatabaseService {
             keys: query.keys,
             manifest: query.manifest,
             plan: query.aggregate.as_ref(),
+            circuit: query.circuit.as_ref(),
             request: None,
         };
 

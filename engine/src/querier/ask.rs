@@ -6,13 +6,12 @@ use psi_core::dataset::Description;
 use psi_core::wire::Direction;
 use psi_core::{Digest, Result, ensure, error};
 
-use super::questions::{Question, WhichMatch};
+use super::questions::{Counted, HowMany, Question, WhatTotals, WhichMatch};
 use super::runs::{Head, RunReader, SavedRun};
 use super::{QueryRequest, audited, imports, pending};
 use crate::context::Context;
-use crate::mode::aggregate::ask::{ResultCell, completed};
-use crate::mode::aggregate::contributions::Contributions;
 use crate::mode::aggregate::options::AggregateOptions;
+use crate::mode::cells::ResultCell;
 use crate::mode::query::keys::QueryKeys;
 use crate::mode::query::matches::{Matches, Wanted};
 use crate::peer::files::blobs::each_blob;
@@ -29,6 +28,16 @@ pub struct Matched {
     pub description: Description,
     pub keys: QueryKeys,
     pub matches: Arc<Matches>,
+}
+
+#[derive(Default)]
+pub struct Count {
+    /// `None` if it was withheld.
+    pub matches: Option<i64>,
+    pub keys: u64,
+    pub skipped: u64,
+    pub deviation: f64,
+    pub trimmed_rows: u64,
 }
 
 struct Answered<Q: Question> {
@@ -58,6 +67,47 @@ pub fn find_matches(
     Ok(Matched { description: answered.description, keys: answered.question.keys, matches: answered.answer })
 }
 
+/// Gives the count, and the number of the version that it is of.
+pub fn count(
+    context: &Context,
+    request: &QueryRequest,
+    keys: &KeyOptions,
+    options: &AggregateOptions,
+) -> Result<(Count, u64)> {
+    let answered = run(context, request, |session, description| {
+        if description.parameters.form.schema().is_some() {
+            return WhatTotals::read(session, description, keys, options, request.pad_to)
+                .map(HowMany::Circuit);
+        }
+        options.check_without_circuit(description)?;
+        let keys = QueryKeys::read(session, description, keys, &mut |_| Ok(()))?;
+        Ok(HowMany::Matching(WhichMatch { keys, wanted: Wanted::Keys }.into()))
+    })?;
+    let count = match (&answered.question, &*answered.answer) {
+        (HowMany::Matching(question), Counted::Matches(matches)) => {
+            let keys = &question.keys;
+            let (matches, all) = keys.count_matches(matches, &context.spill())?;
+            Count {
+                matches: Some(matches as i64),
+                keys: all,
+                skipped: keys.reader.skipped,
+                ..Count::default()
+            }
+        }
+        (HowMany::Circuit(WhatTotals::Circuit(places, _)), Counted::Cells(cells)) if cells.len() == 1 => {
+            Count {
+                matches: cells[0].figures.as_ref().map(|(matches, _)| *matches),
+                keys: places.keys,
+                skipped: places.skipped,
+                deviation: cells[0].deviations[0],
+                trimmed_rows: places.counts[0].trimmed_rows,
+            }
+        }
+        _ => return Err(error!(Malformed, "the publisher answered a count with more than one figure")),
+    };
+    Ok((count, answered.description.version))
+}
+
 /// Gives the cells, and the number of the version that they are of.
 pub fn aggregate(
     context: &Context,
@@ -66,9 +116,9 @@ pub fn aggregate(
     options: &AggregateOptions,
 ) -> Result<(Vec<ResultCell>, u64)> {
     let answered = run(context, request, |session, description| {
-        Contributions::read(session, description, keys, options)
+        WhatTotals::read(session, description, keys, options, request.pad_to)
     })?;
-    Ok((completed(&answered.answer, &answered.question), answered.description.version))
+    Ok((answered.question.complete(&answered.answer), answered.description.version))
 }
 
 /// `read` makes the question of the source, for the version that it is given.
@@ -118,7 +168,7 @@ fn repeat<Q: Question>(
         BadData,
         "this run_id was used before with other input; use a new run_id"
     );
-    let answer = Q::load(&mut reader, &session.context.spill())?;
+    let answer = question.load(&mut reader, &session.context.spill())?;
     Ok(Answered { description: head.description, question, answer: answer.into() })
 }
 
@@ -196,6 +246,6 @@ impl Opened {
             ));
         };
         session.entry.query_id = query_id;
-        Ok(Peer::by_files(version, response, blinds, QueryHeader { keys, input, aggregate: None }))
+        Ok(Peer::by_files(version, response, blinds, QueryHeader::new(keys, input)))
     }
 }

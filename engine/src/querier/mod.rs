@@ -5,6 +5,7 @@ pub mod forget;
 pub mod imports;
 pub mod offers;
 pub mod pending;
+pub mod plan;
 mod questions;
 pub mod request;
 pub mod runs;

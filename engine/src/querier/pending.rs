@@ -80,8 +80,5 @@ fn open(db: &Database, key: &str, request: PendingRequest) -> Result<(Secret, Qu
     let ([blinds, input], []) = secrets.as_chunks::<32>() else {
         return Err(error!(Storage, "a pending request is damaged"));
     };
-    Ok((
-        Secret::from_bytes(blinds)?,
-        QueryHeader { keys: request.keys, input: Digest(*input), aggregate: None },
-    ))
+    Ok((Secret::from_bytes(blinds)?, QueryHeader::new(request.keys, Digest(*input))))
 }

@@ -1,16 +1,20 @@
-//! The two things that a source can ask: which of its keys match, and what its values add up to.
+//! What a source can ask: which of its keys match, how many do, and what its values add up to.
 
+use psi_core::dataset::Description;
 use psi_core::{Digest, Result};
 use roaring::RoaringTreemap;
 
 use super::runs::{RunReader, RunWriter};
-use crate::mode::aggregate::ask::ResultCell;
 use crate::mode::aggregate::contributions::Contributions;
+use crate::mode::aggregate::options::AggregateOptions;
+use crate::mode::cells::{ResultCell, completed};
+use crate::mode::circuit::places::Places;
 use crate::mode::query::keys::QueryKeys;
 use crate::mode::query::matches::{Matches, RankedRecord, Wanted};
-use crate::mode::{Mode, aggregate};
+use crate::mode::{Mode, aggregate, circuit};
 use crate::peer::Peer;
 use crate::peer::session::Session;
+use crate::rows::keys::KeyOptions;
 use crate::rows::spill::{Sorter, SpillBudget};
 
 /// A source that was read, with the means to get its answer and to save that.
@@ -24,12 +28,57 @@ pub trait Question {
 
     fn save(answer: &Self::Answer, run: &mut RunWriter) -> Result<()>;
 
-    fn load(run: &mut RunReader, spill: &SpillBudget) -> Result<Self::Answer>;
+    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Self::Answer>;
 }
 
 pub struct WhichMatch {
     pub keys: QueryKeys,
     pub wanted: Wanted,
+}
+
+/// A source that is to be added up, as its dataset's protocol takes it.
+pub enum WhatTotals<'a> {
+    Light(Box<Contributions<'a>>),
+    Circuit(Box<Places>, &'a AggregateOptions),
+}
+
+/// A circuit counts as it adds up. Under any other protocol the querier counts its matches.
+pub enum HowMany<'a> {
+    Matching(Box<WhichMatch>),
+    Circuit(WhatTotals<'a>),
+}
+
+pub enum Counted {
+    Matches(Matches),
+    Cells(Vec<ResultCell>),
+}
+
+impl<'a> WhatTotals<'a> {
+    pub fn read(
+        session: &mut Session,
+        description: &Description,
+        keys: &KeyOptions,
+        options: &'a AggregateOptions,
+        pad_to: Option<u64>,
+    ) -> Result<Self> {
+        Ok(match description.parameters.form.schema() {
+            Some(schema) => Self::Circuit(
+                Places::read(session, description, schema, keys, options, pad_to)?.into(),
+                options,
+            ),
+            None => Self::Light(Contributions::read(session, description, keys, options)?.into()),
+        })
+    }
+
+    /// The cells with what this side alone knows of their groups.
+    pub fn complete(&self, cells: &[ResultCell]) -> Vec<ResultCell> {
+        match self {
+            Self::Light(contributions) => {
+                completed(cells, &contributions.groups, &contributions.measures.counts)
+            }
+            Self::Circuit(places, _) => completed(cells, &places.groups, &places.counts),
+        }
+    }
 }
 
 impl Question for WhichMatch {
@@ -55,7 +104,7 @@ impl Question for WhichMatch {
         Ok(())
     }
 
-    fn load(run: &mut RunReader, spill: &SpillBudget) -> Result<Matches> {
+    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Matches> {
         let ranks = run.next()?.and_then(|ranks| RoaringTreemap::deserialize_from(&ranks[..]).ok());
         let ranks = ranks.ok_or_else(|| run.damaged())?;
         let mut records = Sorter::<RankedRecord>::new(spill);
@@ -67,23 +116,64 @@ impl Question for WhichMatch {
     }
 }
 
-impl Question for Contributions<'_> {
+impl Question for WhatTotals<'_> {
     type Answer = Vec<ResultCell>;
 
     fn digest(&self) -> Digest {
-        self.measures.digest
+        match self {
+            Self::Light(contributions) => contributions.measures.digest,
+            Self::Circuit(places, _) => places.digest,
+        }
     }
 
     fn ask(&self, session: &mut Session, peer: Peer) -> Result<Self::Answer> {
-        aggregate::ask::ask(session, peer, self)
+        match self {
+            Self::Light(contributions) => aggregate::ask::ask(session, peer, contributions),
+            Self::Circuit(places, options) => {
+                options.check_for(peer.version.description(), &peer.release_terms()?)?;
+                circuit::ask::ask(session, peer, places)
+            }
+        }
     }
 
     fn save(cells: &Self::Answer, run: &mut RunWriter) -> Result<()> {
         run.push(&serde_json::to_vec(cells).unwrap_or_default())
     }
 
-    fn load(run: &mut RunReader, _: &SpillBudget) -> Result<Self::Answer> {
+    fn load(&self, run: &mut RunReader, _: &SpillBudget) -> Result<Self::Answer> {
         let cells = run.next()?.and_then(|json| serde_json::from_slice(&json).ok());
         cells.ok_or_else(|| run.damaged())
+    }
+}
+
+impl Question for HowMany<'_> {
+    type Answer = Counted;
+
+    fn digest(&self) -> Digest {
+        match self {
+            Self::Matching(question) => question.digest(),
+            Self::Circuit(question) => question.digest(),
+        }
+    }
+
+    fn ask(&self, session: &mut Session, peer: Peer) -> Result<Counted> {
+        match self {
+            Self::Matching(question) => question.ask(session, peer).map(Counted::Matches),
+            Self::Circuit(question) => question.ask(session, peer).map(Counted::Cells),
+        }
+    }
+
+    fn save(answer: &Counted, run: &mut RunWriter) -> Result<()> {
+        match answer {
+            Counted::Matches(matches) => WhichMatch::save(matches, run),
+            Counted::Cells(cells) => WhatTotals::save(cells, run),
+        }
+    }
+
+    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Counted> {
+        match self {
+            Self::Matching(question) => question.load(run, spill).map(Counted::Matches),
+            Self::Circuit(question) => question.load(run, spill).map(Counted::Cells),
+        }
     }
 }

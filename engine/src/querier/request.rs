@@ -52,14 +52,14 @@ pub fn request(
                 metered(&channel, None, &mut session.entry, |channel| {
                     exchange.send_all(channel, &mut session.progress)
                 })?;
-                QueryHeader { keys: total, input: keys.digest, aggregate: None }
+                QueryHeader::new(total, keys.digest)
             }
             Mode::Aggregate(_) => {
                 let contributions = Contributions::read(session, description, keys, sums)?;
                 let total = padded_request_keys(contributions.measures.keys, request.pad_to)?;
                 aggregate::ask::request(session, &version, &blinds, &contributions, total, &channel)?
             }
-            Mode::Points(..) | Mode::OneOff(_) => {
+            Mode::Points(..) | Mode::OneOff(_) | Mode::Circuit => {
                 return Err(error!(Internal, "no such version can be imported"));
             }
         };

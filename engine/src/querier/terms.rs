@@ -14,7 +14,8 @@ const CLOCK_SKEW_SECONDS: u64 = 300;
 pub struct QuerierTerms {
     /// `None` for a request that may serve any of them later.
     pub operation: Option<Operation>,
-    pub protocol: &'static Protocol,
+    /// `None` takes any that shows the publisher none of our keys.
+    pub protocol: Option<&'static Protocol>,
     pub verifiable: bool,
     pub max_age_seconds: Option<u64>,
 }
@@ -23,10 +24,12 @@ impl QuerierTerms {
     /// Refuses a version that these terms rule out.
     pub fn check(&self, description: &Description) -> Result<()> {
         let Description { dataset, protocol, parameters, .. } = description;
-        let ours = self.protocol.name;
         let theirs = printable(protocol, 40);
+        let is_implied =
+            description.protocol().is_ok_and(|theirs| theirs.implied_for.contains(&parameters.reveal));
+        let ours = self.protocol.unwrap_or(Protocol::default_for(parameters.reveal)).name;
         ensure!(
-            theirs == ours,
+            theirs == ours || (is_implied && self.protocol.is_none()),
             NotAllowed,
             "dataset '{dataset}' uses protocol '{theirs}', not '{ours}'; if its privacy is enough for you, name it with \
              protocol :="

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use psi_core::error::printable;
 use psi_core::{Error, Result, ensure, error};
 
-use super::interval;
 use super::param::Param;
 use super::signature::Function;
 use crate::querier::statement::Statement;
+use crate::rows::interval;
 use crate::state::names::{Remote, checked_name};
 
 /// A hundred years.
@@ -81,6 +81,16 @@ impl Call {
         })
     }
 
+    pub fn count_within(&self, parameter: Param, range: RangeInclusive<u64>) -> Result<Option<u64>> {
+        match self.count(parameter) {
+            Ok(count) if count.is_none_or(|count| range.contains(&count)) => Ok(count),
+            _ => {
+                Err(self
+                    .unfit(parameter, &format!("a whole number from {} to {}", range.start(), range.end())))
+            }
+        }
+    }
+
     pub fn number(&self, parameter: Param, range: RangeInclusive<f64>) -> Result<Option<f64>> {
         let expected = format!("a number from {:?} to {:?}", range.start(), range.end());
         self.parsed(parameter, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))
@@ -113,7 +123,7 @@ impl Call {
         })
     }
 
-    fn parsed<T>(
+    pub(super) fn parsed<T>(
         &self,
         parameter: Param,
         expected: &str,

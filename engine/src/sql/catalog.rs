@@ -18,6 +18,16 @@ use super::work::Work;
 use crate::rows::input::Input;
 use crate::state::database::Database;
 
+/// The parameters of a query function, with its own in the middle and at the end.
+macro_rules! query_parameters {
+    ([$($own:expr),*], [$($last:expr),*]) => {
+        &[required(Remote), required(Source), optional(Key, Text), $($own,)* optional(Protocol, Text),
+            optional(Region, Text), optional(MaxInvalid, Double),
+            optional(MaxAge, Interval), optional(RunId, Text), optional(Response, Text),
+            optional(PadTo, BigInt), optional(Verifiable, Boolean), $($last,)*]
+    };
+}
+
 const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text)];
 const IDENTITY: Columns = &[("identity", Text)];
 const BLOBS: Columns = &[("part", Text), ("blob", Blob)];
@@ -35,6 +45,8 @@ const REFRESHED: Columns = &[
     ("changed", BigInt),
     ("reveal", Text),
     ("share", Text),
+    ("trimmed_rows", BigInt),
+    ("rows_outside_period", BigInt),
 ];
 
 const PUBLISHED: Columns = &[
@@ -46,9 +58,17 @@ const PUBLISHED: Columns = &[
     ("filter_bytes", BigInt),
     ("reveal", Text),
     ("share", Text),
+    ("trimmed_rows", BigInt),
+    ("rows_outside_period", BigInt),
 ];
 
-const REFRESHING: &[Parameter] = &[required(Name), optional(Source, Text), optional(MaxRemoved, Double)];
+const REFRESHING: &[Parameter] = &[
+    required(Name),
+    optional(Source, Text),
+    optional(MaxRemoved, Double),
+    optional(PeriodStart, WrittenTime),
+    optional(PeriodEnd, WrittenTime),
+];
 
 const GRANTS: Columns = &[
     ("dataset", Text),
@@ -67,25 +87,31 @@ const GRANTS: Columns = &[
     ("epsilon_spent", Double),
     ("epsilon_left", Double),
     ("trust", Text),
+    ("max_bytes", BigInt),
+    ("query", Text),
 ];
 
-const TERMS: Columns = &{
-    let mut terms = *GRANTS.first_chunk::<10>().unwrap();
-    terms[9] = GRANTS[15];
-    terms
-};
+const TERMS: Columns = &[
+    ("dataset", Text),
+    ("partner", Text),
+    ("max_keys", BigInt),
+    ("max_queries", BigInt),
+    ("period", Interval),
+    ("expires", Timestamp),
+    ("min_count", BigInt),
+    ("epsilon", Double),
+    ("max_epsilon", Double),
+    ("trust", Text),
+    ("max_bytes", BigInt),
+    ("query", Text),
+];
+
+const AGGREGATING: &[Parameter] = query_parameters!(
+    [optional(Sum, Text), optional(GroupBy, Text), optional(MaxValue, Text)],
+    [optional(EventTime, Text), optional(Person, Text), optional(MaxRows, BigInt), optional(OnExcess, Text)]
+);
 
 const IF_EXISTS: Parameter = optional(IfExists, Boolean);
-
-/// The parameters of a query function, with its own in the middle.
-macro_rules! query_parameters {
-    ($($own:expr),*) => {
-        &[required(Remote), required(Source), optional(Key, Text), $($own,)* optional(Protocol, Text),
-            optional(Region, Text), optional(MaxInvalid, Double),
-            optional(MaxAge, Interval), optional(RunId, Text), optional(Response, Text),
-            optional(PadTo, BigInt), optional(Verifiable, Boolean)]
-    };
-}
 
 /// Those of `publish` that a cluster has too.
 macro_rules! cluster_parameters {
@@ -141,6 +167,7 @@ static DEFINITIONS: &[Definition] = &[
             ("fallback", Text),
             ("rules", Text),
             ("rules_differ", Boolean),
+            ("query", Text),
         ],
         partners::offers,
     )
@@ -168,6 +195,23 @@ static DEFINITIONS: &[Definition] = &[
             optional(MaxQueryKeys, BigInt),
             optional(MaxRemoved, Double),
             optional(Fallback, Text),
+            optional(Sum, Text),
+            optional(MaxValue, Text),
+            optional(MaxGroups, BigInt),
+            optional(MaxRows, BigInt),
+            optional(OnExcess, Text),
+            optional(Person, Text),
+            optional(ShowTotals, Boolean),
+            optional(EventTime, Text),
+            optional(Credit, Text),
+            optional(Priority, Text),
+            optional(Lookback, Interval),
+            optional(LookbackColumn, Text),
+            optional(ValidFrom, Text),
+            optional(ValidUntil, Text),
+            optional(PeriodStart, WrittenTime),
+            optional(PeriodEnd, WrittenTime),
+            optional(Resolution, Interval),
         ],
         PUBLISHED,
         publish::publish,
@@ -233,17 +277,18 @@ static DEFINITIONS: &[Definition] = &[
             optional(Epsilon, Double),
             optional(MaxEpsilon, Double),
             optional(Trust, Text),
+            optional(MaxBytes, BigInt),
         ],
         TERMS,
         grants::grant,
     ),
     plain("revoke", &[required(Dataset), required(Partner), IF_EXISTS], TERMS, grants::revoke),
-    define("join", query_parameters!(), Returns::SourceRows, queries::join)
+    define("join", query_parameters!([], []), Returns::SourceRows, queries::join)
         .reading(queries::plan)
         .asking_partner(),
     plain(
         "match",
-        query_parameters!(optional(Id, Text), optional(AllRows, Boolean)),
+        query_parameters!([optional(Id, Text), optional(AllRows, Boolean)], []),
         &[("id", Text), ("status", Text), ("matched_on", Text), ("shared", Json)],
         queries::match_ids,
     )
@@ -251,15 +296,23 @@ static DEFINITIONS: &[Definition] = &[
     .asking_partner(),
     plain(
         "count",
-        query_parameters!(),
-        &[("matches", BigInt), ("keys", BigInt), ("skipped", BigInt), ("version", BigInt)],
-        queries::count,
+        query_parameters!([], [optional(Person, Text), optional(OnExcess, Text)]),
+        &[
+            ("matches", BigInt),
+            ("keys", BigInt),
+            ("skipped", BigInt),
+            ("version", BigInt),
+            ("suppressed", Boolean),
+            ("noise_stddev", Double),
+            ("trimmed_rows", BigInt),
+        ],
+        aggregates::count,
     )
-    .reading(queries::plan)
+    .reading(aggregates::plan)
     .asking_partner(),
     plain(
         "aggregate",
-        query_parameters!(optional(Sum, Text), optional(GroupBy, Text), optional(MaxValue, Text)),
+        AGGREGATING,
         &[
             ("publisher_group", Text),
             ("querier_group", Text),
@@ -271,8 +324,31 @@ static DEFINITIONS: &[Definition] = &[
             ("version", BigInt),
             ("sum_noise_stddev", Doubles),
             ("clamped_keys", BigInt),
+            ("publisher_sums", Decimals),
+            ("publisher_sum_noise_stddev", Doubles),
+            ("trimmed_rows", BigInt),
+            ("querier_keys", BigInt),
+            ("publisher_keys", BigInt),
+            ("publisher_totals", Decimals),
+            ("rows_outside_period", BigInt),
         ],
         aggregates::aggregate,
+    )
+    .reading(aggregates::plan)
+    .asking_partner(),
+    plain(
+        "plan",
+        AGGREGATING,
+        &[
+            ("keys", BigInt),
+            ("cells", BigInt),
+            ("bytes", BigInt),
+            ("noise_stddev", Double),
+            ("sum_noise_stddev", Doubles),
+            ("query", Text),
+            ("publisher_sum_noise_stddev", Doubles),
+        ],
+        aggregates::forecast,
     )
     .reading(aggregates::plan)
     .asking_partner(),
@@ -386,6 +462,17 @@ static DEFINITIONS: &[Definition] = &[
             ("fallback", Text),
             ("rules", Text),
             ("rules_differ", Boolean),
+            ("sum", Text),
+            ("max_value", Text),
+            ("max_groups", BigInt),
+            ("max_rows", BigInt),
+            ("on_excess", Text),
+            ("person", Text),
+            ("show_totals", Boolean),
+            ("period_start", Timestamp),
+            ("period_end", Timestamp),
+            ("resolution", Interval),
+            ("query", Text),
         ],
         views::datasets,
     ),

@@ -5,12 +5,13 @@
 pub mod call;
 pub mod catalog;
 mod cells;
+mod circuit_options;
 mod functions;
 #[doc(hidden)]
 pub mod in_process;
-pub mod interval;
 pub mod job;
 mod param;
+mod plain_query;
 mod requests;
 mod rules;
 mod signature;

@@ -4,11 +4,14 @@ use psi_core::error::choose;
 use psi_core::filter::{self, FPR_RANGE};
 use psi_core::key::{Fallback, KeySpec, Region};
 use psi_core::policy::Reveal;
+use psi_core::protocol::aggregate::MAX_SUMS;
+use psi_core::protocol::circuit::MAX_SLOTS;
 use psi_core::registry::Protocol;
 use psi_core::wire::Operation;
 use psi_core::{Digest, Result, ensure};
 
 use super::call::Call;
+use super::circuit_options::{self, circuit_recipe, list, single};
 use super::param::Param;
 use super::work::Work;
 use crate::interop::foreign_format;
@@ -16,8 +19,9 @@ use crate::mode::aggregate::options::AggregateOptions;
 use crate::publisher::versions::Publication;
 use crate::querier::QueryRequest;
 use crate::querier::terms::QuerierTerms;
-use crate::rows::columns;
+use crate::rows::amounts::Bound;
 use crate::rows::keys::{DEFAULT_MAX_INVALID, KeyOptions};
+use crate::state::circuit_recipe::OnExcess;
 use crate::state::recipe::{DEFAULT_FPR, Recipe};
 use crate::system::settings::Settings;
 
@@ -35,7 +39,17 @@ pub fn key_options(call: &Call) -> Result<KeyOptions> {
 }
 
 pub fn aggregate_options(call: &Call) -> Result<AggregateOptions> {
-    AggregateOptions::parse(call.text(Param::Sum), call.text(Param::GroupBy), call.text(Param::MaxValue))
+    let sums = list(call, Param::Sum)?;
+    ensure!(sums.len() <= MAX_SUMS, BadArgument, "sum takes at most {MAX_SUMS} columns");
+    Ok(AggregateOptions {
+        group_by: list(call, Param::GroupBy)?,
+        bounds: call.text(Param::MaxValue).map(|text| Bound::parse_list(text, sums.len())).transpose()?,
+        person: single(call, Param::Person)?,
+        event_time: single(call, Param::EventTime)?,
+        max_rows: call.count_within(Param::MaxRows, 1..=MAX_SLOTS as u64)?.map(|rows| rows as usize),
+        on_excess: call.text(Param::OnExcess).map(OnExcess::named).transpose()?,
+        sums,
+    })
 }
 
 pub fn query_request(work: &Work, operation: Option<Operation>) -> Result<QueryRequest<'_>> {
@@ -77,23 +91,36 @@ pub fn recipe(call: &Call, source: &str, settings: &Settings) -> Result<Recipe> 
     let on_duplicate = call.text(Param::OnDuplicate).unwrap_or("error");
     let max_query_keys = call.count(Param::MaxQueryKeys)?;
     let default_fpr = (DEFAULT_FPR * max_query_keys.unwrap_or(1) as f64).min(0.5);
+    let reveal = call.text(Param::Reveal).map_or(Ok(Reveal::Matches), Reveal::named)?;
+    let protocol = protocol(call)?.unwrap_or(Protocol::default_for(reveal));
+    let circuit = protocol.is_circuit().then(|| circuit_recipe(call, reveal)).transpose()?;
+    if circuit.is_none() {
+        circuit_options::refuse_all(call)?;
+    }
+    let group_by = list(call, Param::GroupBy)?;
+    ensure!(
+        group_by.len() <= 1 || circuit.is_some(),
+        BadArgument,
+        "group_by takes one column, unless reveal := 'aggregate' has protocol 'circuit', its default"
+    );
     let recipe = Recipe {
         source: source.to_owned(),
         owner: settings.caller.clone(),
         keys: key_options(call)?,
         kind: KeySpec::parse(call.required(Param::Kind)?)?.to_string(),
-        reveal: call.text(Param::Reveal).map_or(Ok(Reveal::Matches), Reveal::named)?,
-        protocol: protocol(call)?.name.to_owned(),
+        reveal,
+        protocol: protocol.name.to_owned(),
         filter: call.text(Param::Filter).unwrap_or(filter::DEFAULT).to_owned(),
         fpr: call.number(Param::Fpr, FPR_RANGE)?.unwrap_or(default_fpr),
         max_query_keys,
-        share: call.text(Param::Share).map_or(Ok(Vec::new()), |share| columns::list("share", share))?,
+        share: list(call, Param::Share)?,
         max_share_bytes: call.count(Param::MaxShareBytes)?.unwrap_or(DEFAULT_MAX_SHARE_BYTES),
         several_rows: *choose("on_duplicate", on_duplicate, &["error", "all"], |name| name)? == "all",
-        group_by: call.text(Param::GroupBy).map(|text| columns::single("group_by", text)).transpose()?,
+        group_by: (!group_by.is_empty()).then(|| group_by.join(", ")),
         min_group: call.count(Param::MinGroup)?.unwrap_or(DEFAULT_MIN_GROUP),
         verifiable: call.flag(Param::Verifiable)?,
         fallback: call.text(Param::Fallback).map_or(Ok(Fallback::Always), Fallback::named)?,
+        circuit,
     };
     let recipe = recipe.checked()?;
     let is_grouped = recipe.group_by.is_some() || call.text(Param::MinGroup).is_some();
@@ -105,6 +132,6 @@ pub fn recipe(call: &Call, source: &str, settings: &Settings) -> Result<Recipe> 
     Ok(recipe)
 }
 
-fn protocol(call: &Call) -> Result<&'static Protocol> {
-    Protocol::named(call.text(Param::Protocol).unwrap_or(Protocol::DEFAULT))
+fn protocol(call: &Call) -> Result<Option<&'static Protocol>> {
+    call.text(Param::Protocol).map(Protocol::named).transpose()
 }

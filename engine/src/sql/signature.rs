@@ -57,6 +57,8 @@ pub enum SqlType {
     Interval,
     /// A parameter that takes an interval, or its text as the caller wrote it.
     WrittenInterval,
+    /// A parameter that takes a date or a time, or its text as the caller wrote it.
+    WrittenTime,
     Json,
     Blob,
     /// `DECIMAL(38, 9)[]`.

@@ -73,7 +73,7 @@ impl Archive {
         let mut previous = StoredLedger::default();
         if let Some(old) = continued {
             let before = Self::of(db, old)?;
-            if old.protocol()?.one_off().is_some() {
+            if old.protocol()?.reads_every_key() {
                 previous = before.ledger();
             } else if let Some(changes) = changes {
                 history = before.history;
@@ -104,8 +104,14 @@ impl Archive {
         secret: &Secret,
     ) -> Result<LedgerReader<'a>> {
         let archive = Self::of(db, dataset)?;
-        let stored = if manifest == dataset.manifest { archive.ledger() } else { archive.previous_ledger() };
-        let format = LedgerFormat::new(secret, &dataset.description)?;
+        let (stored, format) = if manifest == dataset.manifest {
+            (archive.ledger(), LedgerFormat::new(secret, &dataset.description)?)
+        } else {
+            (
+                archive.previous_ledger(),
+                LedgerFormat::new(secret, &db.manifest(dataset, manifest)?.0.description)?,
+            )
+        };
         Ok(LedgerReader::stored(&format, stored, move |name| db.blob(dataset, name)))
     }
 

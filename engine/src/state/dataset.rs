@@ -35,6 +35,17 @@ pub struct Dataset {
     /// The revision of each kind's rules that made its keys. Releases up to 0.2.0 recorded none.
     #[serde(default)]
     pub revisions: Rules,
+    #[serde(default)]
+    pub circuit: Option<CircuitCounts>,
+}
+
+/// What only the publisher of a circuit knows of its source.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct CircuitCounts {
+    /// The description states a rounded number.
+    pub identifiers: u64,
+    pub trimmed_rows: u64,
+    pub rows_outside_period: u64,
 }
 
 /// Keys, since the version before.
@@ -55,13 +66,13 @@ impl Dataset {
     }
 
     pub fn keys(&self) -> u64 {
-        self.description.parameters.keys
+        self.circuit.map_or(self.description.parameters.keys, |counts| counts.identifiers)
     }
 
     /// A grant's terms with their defaults. Those follow the dataset, which may be replaced under a grant.
     pub fn terms_in_force(&self, terms: &Terms) -> Terms {
-        let is_costly = self.protocol().is_ok_and(|protocol| protocol.one_off().is_some());
-        terms.clone().with_defaults(self.description.parameters.reveal, is_costly)
+        let reveal = self.description.parameters.reveal;
+        self.protocol().map_or_else(|_| terms.clone(), |protocol| protocol.terms_in_force(terms, reveal))
     }
 
     /// Refuses a query that has pinned a version which is gone. The one before the current one stays for such queries.
@@ -84,9 +95,9 @@ impl Dataset {
     /// Without the source, whose text may hold keys.
     pub fn for_audit(&self) -> Value {
         let recipe = &self.recipe;
-        json!({
+        let mut options = json!({
             "version": self.description.version,
-            "keys": self.description.parameters.keys,
+            "keys": self.keys(),
             "key": recipe.keys.key,
             "kind": recipe.kind,
             "fallback": recipe.fallback.name(),
@@ -95,7 +106,14 @@ impl Dataset {
             "share": recipe.share_list(),
             "group_by": recipe.group_by,
             "min_group": recipe.group_by.as_ref().map(|_| recipe.min_group),
-        })
+        });
+        if let Some(circuit) = &recipe.circuit {
+            options["sum"] = json!(circuit.outline.sums);
+            options["max_value"] = json!(circuit.bound_list());
+            options["show_totals"] = json!(circuit.show_totals);
+            options["time"] = json!(circuit.outline.time);
+        }
+        options
     }
 }
 

@@ -18,10 +18,18 @@ pub struct Disclosure {
     protocol: String,
     #[serde(default)]
     fallback: Fallback,
+    #[serde(default)]
+    sums: Vec<String>,
+    #[serde(default)]
+    show_totals: bool,
+    /// Present if rows have time.
+    #[serde(default)]
+    tick_seconds: Option<u64>,
 }
 
 impl Disclosure {
     pub fn of(recipe: &Recipe) -> Self {
+        let circuit = recipe.circuit.as_ref();
         Self {
             reveal: recipe.reveal,
             share: recipe.share.clone(),
@@ -30,6 +38,10 @@ impl Disclosure {
             min_group: recipe.min_group,
             protocol: recipe.protocol.clone(),
             fallback: recipe.fallback,
+            sums: circuit.map_or(Vec::new(), |circuit| circuit.outline.sums.clone()),
+            show_totals: circuit.is_some_and(|circuit| circuit.show_totals),
+            tick_seconds: circuit
+                .and_then(|circuit| Some(circuit.outline.time.as_ref()?.period.tick_seconds)),
         }
     }
 
@@ -56,8 +68,19 @@ impl Disclosure {
                 return Some(format!("min_group := {} in place of {}", self.min_group, old.min_group));
             }
         }
-        let budget = |name| Protocol::named(name).ok().map(|protocol| protocol.budget);
-        let is_weaker = budget(&self.protocol) > budget(&old.protocol);
+        if let Some(column) = self.sums.iter().find(|column| !old.sums.contains(column)) {
+            return Some(format!("sum has the new column \"{column}\""));
+        }
+        if self.show_totals && !old.show_totals {
+            return Some("show_totals gives exact figures of each group".to_owned());
+        }
+        if self.tick_seconds.is_some_and(|seconds| old.tick_seconds.is_none_or(|old| seconds < old)) {
+            return Some("its rows have time, at a finer resolution than before".to_owned());
+        }
+        // Only a circuit keeps to a grant's noise whatever the partner does.
+        let weakness =
+            |name| Protocol::named(name).ok().map(|protocol| (protocol.budget, !protocol.is_circuit()));
+        let is_weaker = weakness(&self.protocol) > weakness(&old.protocol);
         is_weaker.then(|| format!("protocol '{}' is weaker than '{}'", self.protocol, old.protocol))
     }
 }

@@ -59,6 +59,7 @@ impl Grant {
             "epsilon": terms.epsilon.map(epsilon_of),
             "max_epsilon": terms.max_epsilon.map(epsilon_of),
             "trust": terms.trust(),
+            "max_bytes": terms.max_bytes,
         })
     }
 }

@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod archive;
 pub mod audit;
+pub mod circuit_recipe;
 pub mod database;
 pub mod dataset;
 pub mod directory;

@@ -9,6 +9,7 @@ use psi_core::registry::{Capability, Protocol};
 use psi_core::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::circuit_recipe::CircuitRecipe;
 use crate::rows::input::{Input, InputColumn};
 use crate::rows::keys::KeyOptions;
 use crate::system::settings::Caller;
@@ -32,6 +33,7 @@ pub struct Recipe {
     pub max_share_bytes: u64,
     /// Whether a key may have several shared rows.
     pub several_rows: bool,
+    /// A column. A circuit may have several, which its outline lists and this only shows.
     pub group_by: Option<String>,
     pub min_group: u64,
     pub verifiable: bool,
@@ -40,6 +42,8 @@ pub struct Recipe {
     pub max_query_keys: Option<u64>,
     #[serde(default)]
     pub fallback: Fallback,
+    #[serde(default)]
+    pub circuit: Option<CircuitRecipe>,
 }
 
 impl Recipe {
@@ -49,8 +53,7 @@ impl Recipe {
         self.filter = self.filter_name(protocol)?.to_owned();
         let has_alternatives = self.key_spec()?.alternatives().len() > 1;
         self.check_protocol(protocol)?;
-        if protocol.one_off().is_some() {
-            // Its reply is a Golomb-coded set of its own.
+        if protocol.reads_every_key() {
             let is_default = self.filter == filter::DEFAULT;
             ensure!(
                 is_default,
@@ -61,7 +64,16 @@ impl Recipe {
             self.filter = Form::Nothing.filter_name().to_owned();
         }
         if self.reveal != Reveal::Matches {
-            ensure!(!has_alternatives, BadArgument, "alternatives in a key need reveal := 'matches'");
+            ensure!(
+                !has_alternatives || protocol.is_circuit(),
+                BadArgument,
+                "alternatives in a key need reveal := 'matches', or protocol := 'circuit'"
+            );
+            ensure!(
+                self.fallback.is_always(),
+                BadArgument,
+                "fallback := 'if_missing' needs reveal := 'matches'"
+            );
             ensure!(self.share.is_empty(), BadArgument, "share needs reveal := 'matches'");
             ensure!(
                 !self.verifiable,
@@ -107,13 +119,16 @@ impl Recipe {
         (self.fpr / self.max_query_keys.unwrap_or(1) as f64).max(*FPR_RANGE.start())
     }
 
-    /// The key's columns, then the shared ones or the group.
+    /// The key's columns, then the shared ones, the group, or those of a circuit.
     pub fn input(&self) -> Result<Input> {
         ensure!(
             !self.source.is_empty(),
             NotReady,
             "a cluster made this dataset; publish it there again, or name a source"
         );
+        if let Some(circuit) = &self.circuit {
+            return Ok(Input::new(&self.source, [self.keys.columns()?, circuit.columns()].concat()));
+        }
         let shared = self.share.iter().cloned().map(InputColumn::typed);
         let group = self.group_by.clone().map(InputColumn::as_text);
         Ok(Input::new(&self.source, self.keys.columns()?.into_iter().chain(shared).chain(group).collect()))

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::store::Table;
 
-/// A record of version 1 is one of version 2 that lacks the fields marked `serde(default)`.
-const FORMAT_VERSION: u32 = 2;
+/// A record of an earlier version is one of this version that lacks some of the fields marked `serde(default)`.
+const FORMAT_VERSION: u32 = 3;
 
 pub trait Record: Serialize + DeserializeOwned {
     const TABLE: Table;

@@ -3,7 +3,7 @@
 use psi_engine::catalog::{Columns, Function, Returns, SqlType};
 use psi_engine::pair::PairFunction;
 
-const PREAMBLE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
+const PREAMBLE: &str = r#"-- Written by `make format`, from engine/src/sql/catalog.rs.
 \echo Use "CREATE EXTENSION pg_psi" to load this file. \quit
 
 -- Whoever owns the schema could replace its functions.
@@ -87,7 +87,7 @@ DROP FUNCTION psi_private.take_over;
 
 const BODY: &str = "AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE";
 
-const UPGRADE: &str = r#"-- Written by `make format`, from engine/src/catalog.rs.
+const UPGRADE: &str = r#"-- Written by `make format`, from engine/src/sql/catalog.rs.
 \echo Use "ALTER EXTENSION pg_psi UPDATE" to load this file. \quit
 
 -- A function that gains a parameter or a column is made anew, and takes over the rights on the old one.
@@ -218,6 +218,8 @@ fn type_name(ty: SqlType) -> &'static str {
         SqlType::Interval => "interval",
         // A literal then arrives as text. As an interval, '1M' would already be a minute.
         SqlType::WrittenInterval => "anycompatible",
+        // As a timestamp with a zone, '2026-03-01' would depend on the session.
+        SqlType::WrittenTime => "anycompatible",
         SqlType::Json => "pg_catalog.jsonb",
         SqlType::Decimals => "numeric(38, 9)[]",
         SqlType::Doubles => "double precision[]",

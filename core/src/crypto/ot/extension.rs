@@ -1,11 +1,14 @@
 //! OT extension that holds against a cheating receiver: Keller, Orsini and Scholl's, with the check of
 //! each column that their revision of 2022 takes from Roy's SoftSpokenOT. The challenge is a hash of the matrix.
 //!
-//! Transfers come in blocks of 128, one for each bit of a number. They are random: a pad is the hash of a row.
+//! Transfers come in blocks of 128, one for each bit of a number. A block is used in just one way: as pads,
+//! as rows, or folded.
 
-use aes::Aes128Enc;
-use aes::cipher::{BlockCipherEncrypt, KeyInit};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
 use psi_kernel::binary::{Backend, Field, Gf128, Task, Words};
+use psi_kernel::cipher::{Cipher, Wide};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
@@ -13,14 +16,13 @@ use super::base::{self, RECEIVER_BYTES, SENDER_BYTES};
 use crate::channel::Channel;
 use crate::crypto::labels;
 use crate::crypto::secret::Key;
+use crate::crypto::wiped::Wiped;
 use crate::{Digest, Result, ensure};
 
 pub const BITS: usize = 128;
 
-/// A word of each column, or after transposing a row for each transfer.
-type Block = [u128; BITS];
-
-const BLOCK_BYTES: usize = 16 * BITS;
+/// A block has a word of each column.
+pub const BLOCK_BYTES: usize = 16 * BITS;
 
 /// Beside its blocks, a message has one with random choices, and the sums of the columns and of the choices.
 const EXTRA_BYTES: usize = 2 * BLOCK_BYTES + 16;
@@ -30,29 +32,41 @@ pub type Pad = [u8; 32];
 /// It makes the choices.
 pub struct Receiver {
     session: Session,
-    columns: [Vec<Aes128Enc>; 2],
+    columns: [Vec<Cipher>; 2],
     randomness: Key,
 }
 
 pub struct Sender {
     session: Session,
-    columns: Vec<Aes128Enc>,
+    columns: Vec<Cipher>,
     delta: Zeroizing<u128>,
     /// A failed check may have told the receiver a bit of `delta`, so nothing follows one.
-    is_sound: bool,
+    is_sound: AtomicBool,
 }
 
 /// One message's transfers.
 pub struct Transfers {
     /// The number of the first block. No number comes twice in a session.
     pub first: u64,
-    blocks: Zeroizing<Vec<Block>>,
+    /// Of each block in turn, and then of the one that covered the choices.
+    words: Wiped<u128>,
     delta: Zeroizing<u128>,
+}
+
+/// The right to one message's block numbers. With these, several messages can be made or checked at once.
+pub struct Ticket {
+    first: u64,
+    blocks: usize,
 }
 
 struct Session {
     transcript: Digest,
     blocks: u64,
+}
+
+/// The length of a message of so many blocks.
+pub fn message_bytes(blocks: usize) -> usize {
+    blocks * BLOCK_BYTES + EXTRA_BYTES
 }
 
 impl Receiver {
@@ -62,8 +76,7 @@ impl Receiver {
         channel.send_pieces(&ours.message)?;
         let theirs = channel.receive_exactly(BITS * RECEIVER_BYTES, "the base transfers")?;
         let seeds = channel.compute(|| ours.seeds(&theirs, BITS))?;
-        let columns =
-            [0, 1].map(|side| seeds.iter().map(|pair| Aes128Enc::new((&pair[side]).into())).collect());
+        let columns = [0, 1].map(|side| seeds.iter().map(|pair| Cipher::new(&pair[side])).collect());
         Ok(Self {
             session: Session::new(&ours.message, &theirs),
             columns,
@@ -73,22 +86,33 @@ impl Receiver {
 
     /// A block of transfers for each number, and the message that makes them.
     pub fn choose(&mut self, numbers: &[u128]) -> Result<(Transfers, Vec<u8>)> {
-        let first = self.session.take(numbers.len() + 1);
+        let ticket = self.reserve(numbers.len());
+        self.fill(ticket, numbers)
+    }
+
+    pub fn reserve(&mut self, blocks: usize) -> Ticket {
+        self.session.reserve(blocks)
+    }
+
+    /// Like [`Receiver::choose`], for as many numbers as were reserved.
+    pub fn fill(&self, Ticket { first, blocks }: Ticket, numbers: &[u128]) -> Result<(Transfers, Vec<u8>)> {
         let cover = u128::from_le_bytes(self.randomness.stream(first, 16)?.as_chunks().0[0]);
-        let choices = Zeroizing::new([numbers, &[cover]].concat());
-        let [mut blocks, others] =
-            self.columns.each_ref().map(|columns| expand(columns, first, choices.len()));
-        let mut message = Vec::with_capacity(numbers.len() * BLOCK_BYTES + EXTRA_BYTES);
-        for ((block, other), choice) in blocks.iter().zip(others.iter()).zip(choices.iter()) {
-            message
-                .extend((0..BITS).flat_map(|column| (block[column] ^ other[column] ^ choice).to_le_bytes()));
+        let choices = Wiped::from([numbers, &[cover]].concat());
+        let mut words = Wiped::zeros((blocks + 1) * BITS);
+        let mut message = vec![0; message_bytes(blocks)];
+        let (matrix, sums) = message.split_at_mut((blocks + 1) * BLOCK_BYTES);
+        let sent = matrix.as_chunks_mut().0;
+        expand(self.columns.each_ref(), first, blocks + 1, |block, column, [own, other]| {
+            words[block * BITS + column] = own;
+            sent[block * BITS + column] = (own ^ other ^ choices[block]).to_le_bytes();
+        });
+        let challenge = self.session.challenge(first, matrix)?;
+        let ours =
+            [&words, &choices].map(|words| Backend::selected().run(Combine { challenge: &challenge, words }));
+        for (out, sum) in sums.as_chunks_mut().0.iter_mut().zip(ours.iter().flat_map(|sums| sums.iter())) {
+            *out = sum.to_le_bytes();
         }
-        let challenge = self.session.challenge(first, &message)?;
-        let sums = [blocks.as_flattened(), &choices]
-            .map(|words| Backend::selected().run(Combine { challenge: &challenge, words }));
-        message.extend(sums.iter().flat_map(|sums| sums.iter()).flat_map(|sum| sum.to_le_bytes()));
-        blocks.pop();
-        Ok((Transfers { first, blocks, delta: Zeroizing::new(0) }, message))
+        Ok((Transfers { first, words, delta: Zeroizing::new(0) }, message))
     }
 }
 
@@ -101,44 +125,81 @@ impl Sender {
         let seeds = channel.compute(|| ours.seeds(&theirs.as_chunks().0[0]))?;
         Ok(Self {
             session: Session::new(&theirs, ours.message()),
-            columns: seeds.iter().map(|seed| Aes128Enc::new(seed.into())).collect(),
+            columns: seeds.iter().map(Cipher::new).collect(),
             delta: Zeroizing::new(u128::from_le_bytes(ours.choices.as_chunks().0[0])),
-            is_sound: true,
+            is_sound: true.into(),
         })
     }
 
     /// Refuses a message of more than `most` blocks, and one whose columns do not all hold the same choices.
     pub fn accept(&mut self, message: &[u8], most: usize) -> Result<Transfers> {
         let count = message.len().saturating_sub(EXTRA_BYTES) / BLOCK_BYTES;
-        let fits = (1..=most).contains(&count) && message.len() == count * BLOCK_BYTES + EXTRA_BYTES;
+        let fits = (1..=most).contains(&count) && message.len() == message_bytes(count);
         ensure!(
             fits,
             Malformed,
             "a message of {} bytes is not the transfers of 1 to {most} keys",
             message.len()
         );
-        let first = self.session.take(count + 1);
-        let (matrix, sums) = message.split_at((count + 1) * BLOCK_BYTES);
+        let ticket = self.reserve(count);
+        self.check(ticket, message)
+    }
+
+    pub fn reserve(&mut self, blocks: usize) -> Ticket {
+        self.session.reserve(blocks)
+    }
+
+    /// Like [`Sender::accept`], for a message that has the length of the blocks that were reserved.
+    pub fn check(&self, Ticket { first, blocks }: Ticket, message: &[u8]) -> Result<Transfers> {
+        let (matrix, sums) = message.split_at((blocks + 1) * BLOCK_BYTES);
         let word = |bytes: &[u8], at: usize| u128::from_le_bytes(bytes.as_chunks().0[at]);
-        let mut blocks = expand(&self.columns, first, count + 1);
-        for (at, own) in blocks.as_flattened_mut().iter_mut().enumerate() {
-            *own ^= word(matrix, at) & spread(*self.delta, at % BITS);
-        }
-        let challenge = self.session.challenge(first, matrix)?;
-        let ours = Backend::selected().run(Combine { challenge: &challenge, words: blocks.as_flattened() });
-        let wrong = (0..BITS).fold(0, |wrong, column| {
-            wrong | ours[column] ^ word(sums, column) ^ word(sums, BITS) & spread(*self.delta, column)
+        let delta_masks: Wiped<u128> = (0..BITS).map(|column| spread(*self.delta, column)).collect();
+        let mut words = Wiped::zeros((blocks + 1) * BITS);
+        expand([&self.columns], first, blocks + 1, |block, column, [own]| {
+            words[block * BITS + column] = own ^ word(matrix, block * BITS + column) & delta_masks[column];
         });
-        self.is_sound &= bool::from(wrong.to_le_bytes().ct_eq(&[0; 16]));
-        ensure!(self.is_sound, Malformed, "the querier's oblivious transfers are inconsistent");
-        blocks.pop();
-        Ok(Transfers { first, blocks, delta: self.delta.clone() })
+        let challenge = self.session.challenge(first, matrix)?;
+        let ours = Backend::selected().run(Combine { challenge: &challenge, words: &words });
+        let wrong = (0..BITS).fold(0, |wrong, column| {
+            wrong | ours[column] ^ word(sums, column) ^ word(sums, BITS) & delta_masks[column]
+        });
+        let is_consistent = bool::from(wrong.to_le_bytes().ct_eq(&[0; 16]));
+        let was_sound = self.is_sound.fetch_and(is_consistent, SeqCst);
+        ensure!(was_sound && is_consistent, Malformed, "the querier's oblivious transfers are inconsistent");
+        Ok(Transfers { first, words, delta: self.delta.clone() })
+    }
+
+    /// The secret by which the two sides' rows differ where the choice is 1.
+    pub fn offset(&self) -> u128 {
+        *self.delta
     }
 }
 
 impl Transfers {
     pub fn blocks(&self) -> usize {
-        self.blocks.len()
+        self.words.len() / BITS - 1
+    }
+
+    /// The sum of x^c times the word of column c, in GF(2^128). The receiver's is the sender's plus its number times
+    /// the offset.
+    pub fn folded(&self, block: usize) -> u128 {
+        let mut low = 0;
+        let mut high = 0u128;
+        for word in self.columns(block).iter().rev() {
+            high = high << 1 | low >> 127;
+            low = low << 1 ^ word;
+        }
+        // x^128 is x^7 + x^2 + x + 1, and multiplying by that overflows once more.
+        let high = high ^ high >> 121 ^ high >> 126;
+        low ^ high ^ high << 1 ^ high << 2 ^ high << 7
+    }
+
+    /// A row for each transfer, as its low and its high word. The receiver's is the sender's, plus the offset if it chose 1.
+    pub fn rows(&self, block: usize, rows: &mut [[u64; 2]; BITS]) {
+        for (row, word) in rows.iter_mut().zip(self.columns(block)) {
+            *row = [*word as u64, (word >> 64) as u64];
+        }
+        transpose(rows);
     }
 
     /// The receiver's pads of one block.
@@ -153,16 +214,26 @@ impl Transfers {
     }
 
     fn pads<const N: usize>(&self, block: usize, offsets: [u128; N]) -> [Zeroizing<Vec<Pad>>; N] {
-        let mut rows = Zeroizing::new(self.blocks[block]);
+        let mut rows = Zeroizing::new([[0; 2]; BITS]);
         let number = (self.first + block as u64).to_le_bytes();
-        transpose(&mut rows);
+        self.rows(block, &mut rows);
         offsets.map(|offset| {
-            let pad = |(bit, row): (u8, &u128)| {
+            let pad = |(bit, [low, high]): (u8, &[u64; 2])| {
+                let row = u128::from(*low) | u128::from(*high) << 64;
                 Digest::of_all(&[labels::OT_PAD, &number, &[bit], &(row ^ offset).to_le_bytes()]).0
             };
             Zeroizing::new((0..).zip(rows.iter()).map(pad).collect())
         })
     }
+
+    fn columns(&self, block: usize) -> &[u128; BITS] {
+        &self.words.as_chunks().0[..self.blocks()][block]
+    }
+}
+
+/// Multiplies each value by the offset, in the field of [`Transfers::folded`].
+pub fn times_offset(values: &mut [u128], offset: u128) {
+    Backend::selected().run(Scale { values, factor: offset });
 }
 
 /// All ones if that bit of the number is set.
@@ -175,9 +246,11 @@ impl Session {
         Self { transcript: Digest::of_all(&[sender, receiver]), blocks: 0 }
     }
 
-    fn take(&mut self, blocks: usize) -> u64 {
-        self.blocks += blocks as u64;
-        self.blocks - blocks as u64
+    /// One more block covers the choices.
+    fn reserve(&mut self, blocks: usize) -> Ticket {
+        let first = self.blocks;
+        self.blocks += blocks as u64 + 1;
+        Ticket { first, blocks }
     }
 
     /// A factor for each block but the last.
@@ -187,17 +260,57 @@ impl Session {
     }
 }
 
-/// Each column's seed in counter mode.
-fn expand(columns: &[Aes128Enc], first: u64, count: usize) -> Zeroizing<Vec<Block>> {
-    let counters: Vec<_> = (u128::from(first)..).take(count).map(u128::to_le_bytes).collect();
-    let mut blocks = Zeroizing::new(vec![[0; BITS]; count]);
-    let mut words = Zeroizing::new(counters.clone());
-    for (at, column) in columns.iter().enumerate() {
-        words.copy_from_slice(&counters);
-        column.encrypt_blocks(aes::Block::cast_slice_from_core_mut(&mut words));
-        blocks.iter_mut().zip(words.iter()).for_each(|(block, word)| block[at] = u128::from_le_bytes(*word));
+/// Runs each column's seeds in counter mode, and gives `each` a block, a column, and their word under each of the `seeds`.
+#[inline(always)]
+fn expand<const N: usize>(
+    seeds: [&Vec<Cipher>; N],
+    first: u64,
+    blocks: usize,
+    mut each: impl FnMut(usize, usize, [u128; N]),
+) {
+    /// Their words of one block fill a cache line.
+    const COLUMNS_AT_ONCE: usize = 4;
+    let mut words = Wiped::<Wide>::zeros(N * COLUMNS_AT_ONCE);
+    for first_block in (0..blocks).step_by(Wide::BLOCKS) {
+        let counters = Wide::counting_from(first + first_block as u64);
+        for first_column in (0..BITS).step_by(COLUMNS_AT_ONCE) {
+            for (column, words) in (first_column..).zip(words.chunks_mut(N)) {
+                for (words, seeds) in words.iter_mut().zip(seeds) {
+                    *words = counters;
+                    seeds[column].encrypt(std::slice::from_mut(words));
+                }
+            }
+            for k in 0..Wide::BLOCKS.min(blocks - first_block) {
+                for column in 0..COLUMNS_AT_ONCE {
+                    each(
+                        first_block + k,
+                        first_column + column,
+                        std::array::from_fn(|n| words[column * N + n].block(k)),
+                    );
+                }
+            }
+        }
     }
-    blocks
+}
+
+struct Scale<'a> {
+    values: &'a mut [u128],
+    factor: u128,
+}
+
+impl Task for Scale<'_> {
+    type Output = ();
+
+    fn run<W: Words>(self) {
+        let mut product = [0; 16];
+        vectorized!(W::Block, {
+            let factor = Gf128::<W::Block>::read(&self.factor.to_le_bytes());
+            for value in self.values {
+                factor.times(Gf128::read(&value.to_le_bytes())).write(&mut product);
+                *value = u128::from_le_bytes(product);
+            }
+        });
+    }
 }
 
 /// `words` is a row for each factor and one more. This gives the last row plus the others times their factors.
@@ -227,15 +340,29 @@ impl Task for Combine<'_> {
 }
 
 /// Swaps ever smaller off-diagonal squares.
-fn transpose(matrix: &mut Block) {
-    for size in [64, 32, 16, 8, 4, 2, 1] {
-        let mask = u128::MAX / ((1 << size) + 1);
-        for upper in (0..BITS).filter(|row| row & size == 0) {
-            let swapped = (matrix[upper] >> size ^ matrix[upper + size]) & mask;
-            (matrix[upper], matrix[upper + size]) =
-                (matrix[upper] ^ swapped << size, matrix[upper + size] ^ swapped);
+fn transpose(matrix: &mut [[u64; 2]; BITS]) {
+    #[inline(always)]
+    fn swap_squares<const SIZE: usize>(matrix: &mut [[u64; 2]; BITS]) {
+        let mask = u64::MAX / ((1 << SIZE) + 1);
+        for rows in matrix.as_flattened_mut().chunks_exact_mut(4 * SIZE) {
+            let (upper, lower) = rows.split_at_mut(2 * SIZE);
+            for (upper, lower) in upper.iter_mut().zip(lower) {
+                let swapped = (*upper >> SIZE ^ *lower) & mask;
+                *upper ^= swapped << SIZE;
+                *lower ^= swapped;
+            }
         }
     }
+    side_by_side!({
+        let (upper, lower) = matrix.split_at_mut(64);
+        upper.iter_mut().zip(lower).for_each(|(upper, lower)| std::mem::swap(&mut upper[1], &mut lower[0]));
+        swap_squares::<32>(matrix);
+        swap_squares::<16>(matrix);
+        swap_squares::<8>(matrix);
+        swap_squares::<4>(matrix);
+        swap_squares::<2>(matrix);
+        swap_squares::<1>(matrix);
+    })
 }
 
 #[cfg(test)]
@@ -273,15 +400,39 @@ mod tests {
     }
 
     #[test]
+    fn folded_blocks_and_rows_differ_by_the_choices_times_the_offset() {
+        for _ in 0..20 {
+            let (mut sender, mut receiver) = handshake();
+            let numbers: Vec<_> =
+                (0..18).map(|n| u128::MAX.wrapping_mul(0x9e37_79b9_u128.wrapping_pow(n) - 1)).collect();
+            let (ours, message) = receiver.choose(&numbers).unwrap();
+            let theirs = sender.accept(&message, 18).unwrap();
+            let mut products = numbers.clone();
+            times_offset(&mut products, sender.offset());
+            for (block, number) in numbers.iter().enumerate() {
+                assert_eq!(ours.folded(block) ^ theirs.folded(block), products[block]);
+                let [mut own_rows, mut their_rows] = [[[0; 2]; BITS]; 2];
+                ours.rows(block, &mut own_rows);
+                theirs.rows(block, &mut their_rows);
+                for bit in 0..BITS {
+                    let [low, high] =
+                        [0, 1].map(|half| u128::from(own_rows[bit][half] ^ their_rows[bit][half]));
+                    assert_eq!(low | high << 64, sender.offset() & spread(*number, bit));
+                }
+            }
+        }
+    }
+
+    #[test]
     fn a_receiver_with_other_choices_in_some_columns_is_refused_for_good() {
         let (mut sender, mut receiver) = handshake();
-        let (_, mut message) = receiver.choose(&[7]).unwrap();
+        let (transfers, mut message) = receiver.choose(&[7]).unwrap();
         // It flips one choice in half of the columns, and then makes its sums by the book.
         (0..64).for_each(|column| message[16 * column] ^= 1);
         message.truncate(2 * BLOCK_BYTES);
         let cover = u128::from_le_bytes(receiver.randomness.stream(0, 16).unwrap().as_chunks().0[0]);
         let challenge = receiver.session.challenge(0, &message).unwrap();
-        for words in [expand(&receiver.columns[0], 0, 2).as_flattened(), &[7, cover]] {
+        for words in [&transfers.words[..], &[7, cover]] {
             message.extend(
                 Backend::selected()
                     .run(Combine { challenge: &challenge, words })

@@ -1,6 +1,7 @@
 //! Oblivious transfer: a few on the group, and their extension by AES.
 
 pub mod base;
+pub mod batch;
 pub mod extension;
 pub mod sparse;
 

@@ -9,16 +9,25 @@ use crate::key::{Invalid, cell};
 const MALFORMED: Invalid = "unreadable time or time zone";
 const MINUTES_A_DAY: i32 = 24 * 60;
 
-/// Minutes from the start of the written day, in UTC if an offset was given.
-pub struct Clock(i32);
+pub struct Clock {
+    /// From the start of the written day, in UTC if an offset was given.
+    minutes: i32,
+    /// Within that minute.
+    microseconds: i64,
+}
 
 impl Clock {
     /// A column of timestamps with a time zone is read in UTC, and its text must give the same key.
     pub fn day_in_utc(self, written: Date) -> Result<Date, Invalid> {
-        match self.0.div_euclid(MINUTES_A_DAY) {
+        match self.minutes.div_euclid(MINUTES_A_DAY) {
             0 => Ok(written),
             days => written.checked_add(Span::new().days(days)).map_err(|_| IMPOSSIBLE),
         }
+    }
+
+    /// From the start of the written day.
+    pub fn microseconds(self) -> i64 {
+        i64::from(self.minutes) * 60_000_000 + self.microseconds
     }
 }
 
@@ -34,9 +43,14 @@ pub fn split(text: &str) -> Result<(&str, Option<Clock>), Invalid> {
 fn clock(text: &str) -> Option<Clock> {
     let (mut hour, rest) = number(text, 23)?;
     let (minute, mut rest) = number(rest.strip_prefix(':')?, 59)?;
-    if let Some(seconds) = rest.strip_prefix(':') {
-        (_, rest) = number(seconds, 60)?;
-        if let Some(fraction) = rest.strip_prefix(['.', ',']) {
+    let mut microseconds = 0;
+    if let Some(after_colon) = rest.strip_prefix(':') {
+        let seconds;
+        (seconds, rest) = number(after_colon, 60)?;
+        let fraction = rest.strip_prefix(['.', ',']).unwrap_or_default();
+        let digits = fraction.bytes().take_while(u8::is_ascii_digit).chain(std::iter::repeat(b'0')).take(6);
+        microseconds = digits.fold(seconds.into(), |sum: i64, digit| 10 * sum + i64::from(digit - b'0'));
+        if rest.starts_with(['.', ',']) {
             rest = fraction.trim_start_matches(|c: char| c.is_ascii_digit());
         }
     }
@@ -47,7 +61,7 @@ fn clock(text: &str) -> Option<Clock> {
             rest = after.trim_ascii_start();
         }
     }
-    Some(Clock(hour * 60 + minute - offset(rest)?))
+    Some(Clock { minutes: hour * 60 + minute - offset(rest)?, microseconds })
 }
 
 /// Minutes ahead of UTC. Names such as CST mean different zones in different places.

@@ -1,4 +1,4 @@
-//! Calendar dates.
+//! Calendar dates, and moments in them.
 
 mod clock;
 mod words;
@@ -23,6 +23,19 @@ pub fn iso(value: &str, region: Option<Region>, out: &mut String) -> Result<(), 
         return Err(cell::PLACEHOLDER);
     }
     write!(out, "{date}").map_err(|_| MALFORMED)
+}
+
+/// Microseconds since 1970, of a time or of a date's midnight. Without a zone either is in UTC.
+pub fn moment(value: &str, region: Option<Region>) -> Result<i64, Invalid> {
+    let text = cell::plain(value)?;
+    match &*text {
+        "infinity" => return Ok(i64::MAX),
+        "-infinity" => return Ok(i64::MIN),
+        _ => {}
+    }
+    let (day, clock) = clock::split(&text)?;
+    let midnight = calendar(day, region)?.duration_since(Date::constant(1970, 1, 1)).as_micros() as i64;
+    Ok(midnight + clock.map_or(0, clock::Clock::microseconds))
 }
 
 /// Systems without NULL write the first or the last day that they can.

@@ -3,14 +3,12 @@
 use chacha20::ChaCha12Rng;
 use curve25519_dalek::ristretto::CompressedRistretto;
 use curve25519_dalek::traits::IsIdentity;
-use prio::dp::Rational;
-use prio::dp::distributions::DiscreteLaplace;
 use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar};
-use rand::distr::Distribution;
 use rand::{Rng, SeedableRng};
 use zeroize::Zeroizing;
 
 use super::Plan;
+use crate::crypto::noise::Noise;
 use crate::crypto::ristretto::signed;
 use crate::crypto::secret::Key;
 use crate::parallel::prelude::*;
@@ -48,7 +46,7 @@ pub struct Gate {
     public_key: RistrettoPoint,
     min_count: u64,
     /// For the count and each sum, or none at all.
-    noise: Vec<DiscreteLaplace>,
+    noise: Vec<Noise>,
     /// A free repeat draws its noise again, and other noise would be a second sample for no epsilon. So this
     /// generator and the order of draws are a stored format, which a test pins.
     random: ChaCha12Rng,
@@ -59,13 +57,7 @@ impl Gate {
     pub fn new(plan: &Plan, publisher_groups: usize, terms: &Terms, seed: &Key) -> Result<Self> {
         plan.check(publisher_groups, terms.epsilon)?;
         let public_key = CompressedRistretto(plan.public_key).decompress().filter(|key| !key.is_identity());
-        let noise = terms.epsilon.into_iter().flat_map(|epsilon| plan.scales(epsilon)).map(
-            |(numerator, denominator)| {
-                Rational::from_unsigned(numerator, denominator)
-                    .and_then(DiscreteLaplace::new)
-                    .map_err(|cause| error!(Internal, "no noise: {cause}"))
-            },
-        );
+        let noise = terms.epsilon.into_iter().flat_map(|epsilon| plan.scales(epsilon)).map(Noise::new);
         Ok(Self {
             public_key: public_key
                 .ok_or_else(|| error!(Malformed, "the query's public key is an invalid point"))?,
@@ -93,6 +85,6 @@ impl Gate {
 
     /// The plan's check keeps a draw that overflows far less likely than a guessed key.
     fn draw(&mut self, figure: usize) -> i64 {
-        self.noise.get(figure).map_or(0, |noise| noise.sample(&mut self.random).try_into().unwrap_or(0))
+        self.noise.get(figure).map_or(0, |noise| noise.draw(&mut self.random))
     }
 }

@@ -18,6 +18,7 @@ use psi_kernel::Element;
 use serde::{Deserialize, Serialize};
 
 use crate::crypto::labels;
+use crate::crypto::noise::{Scale, TAIL_SCALES};
 use crate::policy::EPSILON_UNITS;
 use crate::{Digest, Result, ensure, error};
 
@@ -29,10 +30,6 @@ pub const MAX_RANGE: u64 = 1 << 44;
 
 /// Enough for 40 statistical bits with 2^28 keys on each side.
 pub const HASH_BYTES: usize = 12;
-
-/// Noise is further out than this many scales with probability 2^-64. So are the sizes of n draws together
-/// further out than n + 2 * `TAIL_SCALES` deviations, by Chernoff's bound.
-const TAIL_SCALES: f64 = 45.0;
 
 /// All that a querier says of its query in the clear.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -107,31 +104,28 @@ impl Plan {
             "this grant adds noise (epsilon), so it needs max_value := the most that one key may add to each sum"
         );
         ensure!(
-            self.scales(epsilon).all(|scale| (cells as f64 + TAIL_SCALES) * ratio(scale) <= MAX_RANGE as f64),
+            self.scales(epsilon)
+                .all(|scale| (cells as f64 + TAIL_SCALES) * scale.value() <= MAX_RANGE as f64),
             NotAllowed,
             "the noise for this max_value is out of range; lower it, round the values, or ask for fewer cells"
         );
         Ok(())
     }
 
-    /// The scale of the discrete Laplace noise on the count and on each sum, as a fraction. They share
+    /// The scale of the discrete Laplace noise on the count and on each sum. They share
     /// epsilon equally, and one key is in one cell, where it moves the count by 1 and a sum by its bound.
-    fn scales(&self, epsilon: u64) -> impl Iterator<Item = (u128, u128)> {
+    fn scales(&self, epsilon: u64) -> impl Iterator<Item = Scale> {
         let shares = (1 + u128::from(self.sums)) * u128::from(EPSILON_UNITS);
         [&1].into_iter()
             .chain(self.bounds.iter().flatten())
-            .map(move |bound| (shares * u128::from(*bound), epsilon.into()))
+            .map(move |bound| Scale { numerator: shares * u128::from(*bound), denominator: epsilon.into() })
     }
 
     /// Of the noise on the count and on each sum, in their units.
     pub fn deviations(&self, epsilon: Option<u64>) -> Vec<f64> {
         let Some(epsilon) = epsilon else { return vec![0.0; 1 + usize::from(self.sums)] };
-        self.scales(epsilon).map(|scale| 1.0 / (2f64.sqrt() * (0.5 / ratio(scale)).sinh())).collect()
+        self.scales(epsilon).map(Scale::standard_deviation).collect()
     }
-}
-
-fn ratio((numerator, denominator): (u128, u128)) -> f64 {
-    numerator as f64 / denominator as f64
 }
 
 /// What both sides compare a doubly masked point by.

@@ -47,7 +47,7 @@ pub fn query(context: &Context, request: &QueryRequest, epoch: &str, sink: BlobS
         let peer = open(session, request)?;
         let has_same_key = peer.version.description().epoch == epoch;
         ensure!(has_same_key, Stale, "the dataset got a new secret key since its filter was fetched");
-        let header = QueryHeader { keys, input: Digest([0; 32]), aggregate: None };
+        let header = QueryHeader::new(keys, Digest([0; 32]));
         peer.converse(session, header, |channel, progress| {
             let mut relay =
                 Relay { messages: messages.reader(), answers: Spool::new(&context.spill()), progress };
@@ -67,7 +67,7 @@ fn open(session: &mut Session, request: &QueryRequest) -> Result<Peer> {
     let peer = Peer::online(session, request.network, None)?;
     request.terms.check(peer.version.description())?;
     ensure!(
-        request.terms.protocol.can(Capability::ClusterQueries),
+        peer.version.description().protocol()?.can(Capability::ClusterQueries),
         BadArgument,
         "a cluster queries only by protocol {}",
         Protocol::names_with(Capability::ClusterQueries)

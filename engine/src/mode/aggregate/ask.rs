@@ -1,40 +1,25 @@
 //! The querier's side of an aggregate: plan, upload, hang up, and decrypt the cells.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
 use psi_core::protocol::aggregate::{Amount, Asker, Group, NANOS, Plan};
 use psi_core::{Cancel, Digest, Result, error};
-use serde::{Deserialize, Serialize};
 
 use super::contributions::{Contributions, Measures};
 use super::options::group_digest_text;
 use super::upload::{self, SealedCells, Upload};
+use crate::mode::cells::ResultCell;
 use crate::mode::query::order::Padding;
 use crate::peer::metered::metered;
 use crate::peer::session::Session;
 use crate::peer::version::Version;
 use crate::peer::{Parts, Peer, QueryHeader};
+use crate::rows::amounts::Bound;
 
 /// How slowly a publisher may add up before we give up on it.
 const SLOWEST_KEYS_A_SECOND: u64 = 1000;
-
-/// A row of the result.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ResultCell {
-    pub publisher_group: Option<String>,
-    pub querier_group: Option<String>,
-    pub is_remainder: bool,
-    /// The matches and the sums, unless they were withheld.
-    pub figures: Option<(i64, Vec<Amount>)>,
-    /// The standard deviation of the noise on the matches, and then on each sum.
-    pub deviations: Vec<f64>,
-    /// How many keys of the querier's group were clamped. A repeat counts them again, in the source that it reads anyway.
-    #[serde(skip)]
-    pub clamped_keys: u64,
-}
 
 /// One query's secrets, and what it tells the publisher of itself.
 struct Query<'a> {
@@ -90,18 +75,6 @@ pub fn request(
     Ok(query.header())
 }
 
-/// Adds what comes from this side alone, and takes the name off a remainder that a publisher has given one.
-pub fn completed(cells: &[ResultCell], contributions: &Contributions) -> Vec<ResultCell> {
-    let clamped_keys: HashMap<_, _> =
-        contributions.groups.iter().zip(&contributions.measures.clamped_keys).collect();
-    let complete = |cell: &ResultCell| ResultCell {
-        clamped_keys: clamped_keys.get(&cell.querier_group).map_or(0, |keys| **keys),
-        publisher_group: cell.publisher_group.clone().filter(|_| !cell.is_remainder),
-        ..cell.clone()
-    };
-    cells.iter().map(complete).collect()
-}
-
 impl<'a> Query<'a> {
     fn new(
         blinds: &Secret,
@@ -111,8 +84,8 @@ impl<'a> Query<'a> {
     ) -> Result<Self> {
         let Contributions { options, groups, measures, .. } = contributions;
         let asker = Asker::new(blinds)?;
-        let in_units = |bounds: &Vec<Amount>| {
-            bounds.iter().zip(&measures.units).map(|(bound, unit)| (bound.0 / unit) as u64).collect()
+        let in_units = |bounds: &Vec<Bound>| {
+            bounds.iter().zip(&measures.units).map(|(bound, unit)| (bound.amount.0 / unit) as u64).collect()
         };
         let plan = Plan {
             manifest: version.digest,
@@ -130,7 +103,7 @@ impl<'a> Query<'a> {
     /// A response's cells are those of the version that was asked about, so that counts as input too.
     fn header(&self) -> QueryHeader {
         let input = Digest::of_all(&[&self.contributions.measures.digest.0, &self.version.digest.0]);
-        QueryHeader { keys: self.total_keys, input, aggregate: Some(self.plan.clone()) }
+        QueryHeader { aggregate: Some(self.plan.clone()), ..QueryHeader::new(self.total_keys, input) }
     }
 
     fn upload(&self, session: &mut Session) -> Result<Upload> {
@@ -174,7 +147,7 @@ impl<'a> Query<'a> {
                 figures:
                     figures[usize::from(**number)].as_ref().map(|(matches, sums)| (*matches, amounts(sums))),
                 deviations: deviations.clone(),
-                clamped_keys: 0,
+                ..ResultCell::default()
             }));
         }
         Ok(cells)

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use psi_core::dataset::Description;
 use psi_core::error::quoted_value;
-use psi_core::key::{Item, Side, Type};
+use psi_core::key::{Item, Side};
 use psi_core::protocol::aggregate::{Amount, MAX_CELLS, MAX_RANGE, NANOS};
 use psi_core::{Cancel, Digest, Error, Result, ensure, error};
 
 use super::options::{AggregateOptions, group_digest_text};
+use crate::mode::cells::OwnCounts;
 use crate::peer::session::Session;
+use crate::rows::amounts::{self, Bound};
 use crate::rows::key_texts::{KeyTexts, blame, in_groups};
 use crate::rows::keys::{Found, KeyOptions, KeyReader};
 use crate::rows::spill::{Sorted, Sorter, packed};
@@ -34,8 +36,8 @@ pub struct Contributions<'a> {
 /// What one pass over the distinct keys finds.
 pub struct Measures {
     pub keys: u64,
-    /// For each group, how many of its keys have a total that `max_value` cuts.
-    pub clamped_keys: Vec<u64>,
+    /// For each group.
+    pub counts: Vec<OwnCounts>,
     /// For each sum, its last decimal place, in billionths.
     pub units: Vec<i128>,
     /// For each sum, how many units its values make without their signs.
@@ -78,6 +80,7 @@ impl<'a> Contributions<'a> {
         keys: &KeyOptions,
         options: &'a AggregateOptions,
     ) -> Result<Self> {
+        options.check_without_circuit(description)?;
         let context = session.context;
         let mut reader = KeyReader::new(keys, description.key_spec()?, Side::Querier)?;
         let mut rows = Sorter::<KeyedAmounts>::new(&context.spill());
@@ -92,7 +95,7 @@ impl<'a> Contributions<'a> {
                     amounts.extend(amount(&reader, &batch, &found, sum, name)?.0.to_be_bytes());
                 }
                 let mut name = None;
-                if options.group_by.is_some() {
+                if !options.group_by.is_empty() {
                     texts.push(&reader, &batch, &found)?;
                     name = batch.get(batch.columns.len() - 1, found.row).1;
                 }
@@ -128,7 +131,9 @@ impl<'a> Contributions<'a> {
                 }
             }
             let mut was_clamped = false;
-            for (total, bound) in totals.iter_mut().zip(self.options.bounds.iter().flatten()) {
+            for (total, Bound { amount: bound, .. }) in
+                totals.iter_mut().zip(self.options.bounds.iter().flatten())
+            {
                 was_clamped |= total.0.saturating_abs() > bound.0;
                 total.0 = total.0.clamp(-bound.0, bound.0);
             }
@@ -141,7 +146,7 @@ impl<'a> Contributions<'a> {
         let error = error!(
             BadData,
             "a key is in two groups of group_by, and overlapping groups single people out; give each key one group, \
-             or sum a column for each group instead"
+             sum a column for each group instead, or ask for a dataset of protocol 'circuit'"
         );
         let names = places.iter().map(|place| self.groups[usize::from(*place)].as_deref().map(str::as_bytes));
         self.texts.blame(error, item, &in_groups(names))
@@ -155,7 +160,8 @@ impl<'a> Contributions<'a> {
         let mut undigested = Vec::new();
         self.each_key(|Contribution { item, group, totals, was_clamped }| {
             measures.keys += 1;
-            measures.clamped_keys[group] += u64::from(was_clamped);
+            measures.counts[group].keys += 1;
+            measures.counts[group].clamped_keys += u64::from(was_clamped);
             undigested.extend([item, group_digests[group].0].as_flattened());
             for (sum, total) in totals.iter().enumerate() {
                 measures.units[sum] = total.unit_within(measures.units[sum]);
@@ -187,7 +193,7 @@ impl Measures {
     fn of_no_keys(options: &AggregateOptions, groups: usize) -> Self {
         Self {
             keys: 0,
-            clamped_keys: vec![0; groups],
+            counts: vec![OwnCounts::default(); groups],
             units: (0..options.sums.len()).map(|sum| bound_of(options, sum).unit_within(NANOS)).collect(),
             ranges: Vec::new(),
             digest: Digest::of(options.digest_text().as_bytes()),
@@ -214,21 +220,13 @@ impl Groups {
 
 /// Zero if the sum has no bound.
 fn bound_of(options: &AggregateOptions, sum: usize) -> Amount {
-    options.bounds.as_ref().map_or(Amount(0), |bounds| bounds[sum])
+    options.bounds.as_ref().map_or(Amount(0), |bounds| bounds[sum].amount)
 }
 
-/// NULL adds nothing. Text is read as a number, since that is how a CSV file's columns come.
 fn amount(reader: &KeyReader, batch: &Batch, found: &Found, sum: usize, name: &str) -> Result<Amount> {
     let (ty, value) = batch.get(reader.width() + sum, found.row);
-    ensure!(
-        !matches!(ty, Type::Float32 | Type::Float64),
-        BadData,
-        "column \"{name}\" is a float, which has no exact sum; cast it to a decimal, such as DECIMAL(18, 2)"
-    );
-    let Some(value) = value else { return Ok(Amount(0)) };
-    std::str::from_utf8(value).ok().and_then(Amount::parse).ok_or_else(|| {
-        let problem = "is out of range or no number: a value has at most 20 digits and 9 decimal places; cast or round it";
-        let error = error!(BadData, "a value in column \"{name}\" {problem}");
-        blame(error, reader.values_of(batch, found), &format!("has {}", quoted_value(value)))
+    amounts::amount(name, ty, value)?.ok_or_else(|| {
+        let fault = format!("has {}", quoted_value(value.unwrap_or_default()));
+        blame(amounts::not_a_number(name), reader.values_of(batch, found), &fault)
     })
 }

@@ -20,7 +20,6 @@ use super::{Build, BuiltVersion};
 use crate::context::Context;
 use crate::rows::keys::KeyReader;
 use crate::rows::spill::{Raw, Sorted, Sorter};
-use crate::state::archive::Archive;
 use crate::state::dataset::{Changes, Dataset};
 use crate::state::ledger::{LedgerFormat, LedgerWriter, StoredLedger};
 use crate::state::progress::Progress;
@@ -38,7 +37,7 @@ pub struct Draft<'a> {
 /// The secret that a version is made under.
 pub struct DatasetKey {
     pub secret: Secret,
-    epoch: String,
+    pub epoch: String,
     resume: Option<Resume>,
 }
 
@@ -48,6 +47,17 @@ pub struct Masking<'a> {
     pub tagged: Tagged,
     /// Present if the version has a list beside or in place of a filter.
     pub list: Option<&'a dyn ListEntries>,
+}
+
+impl DatasetKey {
+    /// The key of the version before if that is kept, and else a new one.
+    pub fn of(context: &Context, build: &Build) -> Result<Self> {
+        let Some(old) = build.continued() else {
+            return Ok(Self { secret: Secret::random()?, epoch: random_id(), resume: None });
+        };
+        let secret = old.open_secret(&context.db.vault()?)?;
+        Ok(Self { secret, epoch: old.description.epoch.clone(), resume: None })
+    }
 }
 
 impl<'a> Draft<'a> {
@@ -73,13 +83,8 @@ impl<'a> Draft<'a> {
         Ok(DatasetKey { secret, epoch, resume: Some(resume) })
     }
 
-    /// The key of the version before if that is kept, and else a new one.
     pub fn key(&self) -> Result<DatasetKey> {
-        let Some(old) = self.build.continued() else {
-            return Ok(DatasetKey { secret: Secret::random()?, epoch: random_id(), resume: None });
-        };
-        let secret = old.open_secret(&self.context.db.vault()?)?;
-        Ok(DatasetKey { secret, epoch: old.description.epoch.clone(), resume: None })
+        DatasetKey::of(self.context, self.build)
     }
 
     /// The layout of the filter, and of the shared records if there are any.
@@ -157,10 +162,9 @@ impl<'a> Draft<'a> {
         let Self { context, build, members, progress, .. } = self;
         let db = &context.db;
         progress.stage(if masker.publisher.is_some() { "masking" } else { "storing" }, Some(members.count));
-        let ledger_of = |old| Archive::open_ledger(db, old, old.manifest, &old.open_secret(&db.vault()?)?);
         let mut intake = Intake {
             members: members.walk(),
-            before: build.before().map(ledger_of).transpose()?,
+            before: build.ledger_before(db)?,
             resumed: key.resume.as_ref().map(|resume| resume.reader(format)),
             changes: Changes::default(),
         };
@@ -182,12 +186,6 @@ impl<'a> Draft<'a> {
         let ledger = ledger?;
         let entries = entries?;
 
-        let mut changes = intake.changes;
-        changes.removed =
-            (build.before().map_or(0, Dataset::keys) + changes.added).saturating_sub(members.count);
-        if build.before().is_some_and(|old| build.has_keys_like(old)) {
-            build.check_removed(changes.removed)?;
-        }
-        Ok((entries, ledger, changes))
+        Ok((entries, ledger, build.with_removed(intake.changes, members.count)?))
     }
 }

@@ -8,7 +8,7 @@ use psi_core::{Code, Result, ensure};
 use super::Build;
 use crate::context::Context;
 use crate::state::archive::Archive;
-use crate::state::dataset::Dataset;
+use crate::state::dataset::{Changes, Dataset};
 
 const ITEMS_AT_ONCE: usize = 1 << 14;
 
@@ -25,7 +25,16 @@ impl Build<'_> {
         self.check_removed(self.old_keys().saturating_sub(keys))
     }
 
-    pub(super) fn check_removed(&self, removed: u64) -> Result<()> {
+    /// Completes the changes that lead to a version of `keys` keys, unless too many are gone.
+    pub fn with_removed(&self, changes: Changes, keys: u64) -> Result<Changes> {
+        let removed = (self.before().map_or(0, Dataset::keys) + changes.added).saturating_sub(keys);
+        if self.before().is_some_and(|old| self.has_keys_like(old)) {
+            self.check_removed(removed)?;
+        }
+        Ok(Changes { removed, ..changes })
+    }
+
+    fn check_removed(&self, removed: u64) -> Result<()> {
         let old = self.old_keys();
         let limit = self.max_removed;
         ensure!(
@@ -61,7 +70,7 @@ impl Build<'_> {
     }
 
     /// Whether a row that stays keeps its keys, so that a key that is gone means a row that is.
-    pub(super) fn has_keys_like(&self, old: &Dataset) -> bool {
+    fn has_keys_like(&self, old: &Dataset) -> bool {
         let Description { kind, parameters, .. } = &old.description;
         *kind == self.recipe.kind
             && parameters.fallback == self.recipe.fallback

@@ -20,8 +20,9 @@ use psi_core::{Digest, Result};
 
 use crate::context::Context;
 use crate::state::archive::{Archive, PartChange};
+use crate::state::database::Database;
 use crate::state::dataset::{Changes, Dataset};
-use crate::state::ledger::StoredLedger;
+use crate::state::ledger::{LedgerReader, StoredLedger};
 use crate::state::recipe::Recipe;
 
 /// A version that is to be made.
@@ -104,10 +105,18 @@ impl Build<'_> {
             description: manifest.description,
             recipe: self.recipe.clone(),
             revisions: self.recipe.key_spec()?.revisions(),
+            circuit: None,
         };
         self.check_replaced_keys(context, &dataset, secret)?;
         db.store.put_blob(self.name, dataset.manifest, blob)?;
         Ok(dataset)
+    }
+
+    /// The keys that the new version's are compared with.
+    pub fn ledger_before<'b>(&'b self, db: &'b Database) -> Result<Option<LedgerReader<'b>>> {
+        let open =
+            |old: &'b Dataset| Archive::open_ledger(db, old, old.manifest, &old.open_secret(&db.vault()?)?);
+        self.before().map(open).transpose()
     }
 
     /// The version whose keys the new one is compared with.

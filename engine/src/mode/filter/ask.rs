@@ -27,7 +27,7 @@ pub fn ask(
 
     let order = Order::ranked(keys, &peer.blinds, total);
     let exchange = Exchange::new(tagged, version.parameters(), &peer.blinds, &order, &context.cancel)?;
-    let header = QueryHeader { keys: total, input: keys.digest, aggregate: None };
+    let header = QueryHeader::new(total, keys.digest);
     if let Some(records) = records {
         let tags = exchange.converse(session, peer, header, KeyedFingerprint::of)?;
         return lookup::with_records(&version, records, &tags, &context.spill(), &mut session.progress);

@@ -4,14 +4,14 @@ use psi_core::channel::Channel;
 use psi_core::crypto::secret::Key;
 use psi_core::key::Side;
 use psi_core::protocol::one_off::{self, OneOff, Reply, Run, Sizes};
-use psi_core::{Code, Digest, Result, ensure};
+use psi_core::{Digest, Result, ensure};
 
 use crate::mode::answering::Answering;
 use crate::peer::metered::metered;
 use crate::rows::spill::{Raw, Sorted, Sorter};
 use crate::state::archive::Archive;
 use crate::state::audit::Entry;
-use crate::system::memory::{Lease, plausible};
+use crate::system::memory::plausible;
 
 const TAGS_AT_ONCE: usize = 1 << 14;
 
@@ -25,7 +25,7 @@ pub fn answer(
     let keys = query.keys;
     let parameters = query.parameters_of(query.manifest)?;
     let sizes = Sizes { publisher: parameters.keys, querier: plausible(keys) };
-    let lease = lease_memory(query, protocol, sizes)?;
+    let lease = query.lease_memory(protocol.memory(sizes, Side::Publisher))?;
     let fits = keys == 0 || (protocol.min_keys()..=protocol.max_keys()).contains(&keys);
     ensure!(fits, Malformed, "the protocol takes no query of {keys} keys");
     let mut members = Archive::open_ledger(query.db, query.dataset, query.manifest, &query.secret()?)?;
@@ -52,18 +52,6 @@ pub fn answer(
         one_off::answer(protocol, &run, &mut permit, &mut next_members, &mut keep_tags)?;
         drop(lease);
         send_reply(channel, reply, &tags.finish()?)
-    })
-}
-
-fn lease_memory<'a>(query: &'a Answering, protocol: &dyn OneOff, sizes: Sizes) -> Result<Lease<'a>> {
-    let wanted = protocol.memory(sizes, Side::Publisher);
-    query.resources.memory.lease(query.dataset.protocol()?, query.keys, wanted).map_err(|error| {
-        match error.code() {
-            Code::Busy => error,
-            _ => error
-                .with_code(Code::NotAllowed)
-                .during("on the publisher's side, whose server reads its settings when it starts"),
-        }
     })
 }
 

@@ -41,7 +41,7 @@ pub fn ask(session: &mut Session, peer: Peer, protocol: &dyn OneOff, keys: &Quer
     let items = all_items(&Order::ranked(keys, &peer.blinds, total), total, &context.cancel)?;
 
     let spill = context.spill();
-    let header = QueryHeader { keys: total, input: keys.digest, aggregate: None };
+    let header = QueryHeader::new(total, keys.digest);
     let answer = peer.converse(session, header, |channel, progress| {
         if sizes.publisher == 0 || total == 0 {
             return Ok(None);

@@ -26,7 +26,7 @@ pub fn ask(
     // Padding must last as long as the mask, or it would be the keys that never come again.
     let order = Order::ranked(keys, &copy.mask, total).shuffled(&context.spill())?;
     let exchange = Exchange::new(tagged, peer.version.parameters(), &copy.mask, &order, &context.cancel)?;
-    let header = QueryHeader { keys: total, input: keys.digest, aggregate: None };
+    let header = QueryHeader::new(total, keys.digest);
     let tags = exchange.converse(session, peer, header, RankedFingerprint::of)?;
     let ranks = lookup::in_filter(&copy.filter, &tags, &mut session.progress)?;
     Ok(Matches::without_records(ranks, &context.spill()))

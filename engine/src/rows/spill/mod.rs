@@ -2,6 +2,7 @@
 
 mod budget;
 mod packing;
+mod scratch;
 mod sorter;
 mod spool;
 

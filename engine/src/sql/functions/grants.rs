@@ -1,7 +1,7 @@
 //! What each partner may ask of each dataset.
 
 use psi_core::error::choose;
-use psi_core::policy::{EPSILON_UNITS, Reveal, Terms, epsilon_of};
+use psi_core::policy::{EPSILON_UNITS, Terms, epsilon_of};
 use psi_core::{Code, Result, ensure, error};
 
 use crate::publisher::replacement::hold_for_grant;
@@ -9,6 +9,7 @@ use crate::publisher::trust::require_noise_or_trust;
 use crate::sql::call::Call;
 use crate::sql::cells::{Cell, Moment, Seconds};
 use crate::sql::param::Param;
+use crate::sql::plain_query::own_half;
 use crate::sql::work::Work;
 use crate::state::accounts::Accounts;
 use crate::state::dataset::Dataset;
@@ -44,7 +45,7 @@ pub fn grant(work: &Work) -> Result<()> {
             change.entry(old.map(|old| old.for_audit(Some(&dataset))), Some(new.for_audit(Some(&dataset))));
         Ok((new, entry))
     })?;
-    emit(work, &name, &partner_name, Some(&dataset.terms_in_force(&grant.terms)), &[])
+    emit(work, &name, &partner_name, Some((&dataset, &dataset.terms_in_force(&grant.terms))), &[])
 }
 
 pub fn revoke(work: &Work) -> Result<()> {
@@ -72,14 +73,15 @@ pub fn revoke(work: &Work) -> Result<()> {
     Ok(())
 }
 
-/// A row of the terms, which are NULL for none, with `more` before the last of them.
+/// A row of a grant's terms, which are NULL for none, with `more` before the last three.
 pub fn emit(
     work: &Work,
     dataset: &str,
     partner: &str,
-    terms: Option<&Terms>,
+    granted: Option<(&Dataset, &Terms)>,
     more: &[&dyn Cell],
 ) -> Result<()> {
+    let terms = granted.map(|(_, terms)| terms);
     let row: [&dyn Cell; 9] = [
         &dataset,
         &partner,
@@ -91,7 +93,10 @@ pub fn emit(
         &terms.and_then(|terms| terms.epsilon).map(epsilon_of),
         &terms.and_then(|terms| terms.max_epsilon).map(epsilon_of),
     ];
-    work.emit(&[&row, more, &[&terms.map(Terms::trust)]].concat())
+    let query = granted.and_then(|(dataset, _)| own_half(dataset));
+    work.emit(
+        &[&row, more, &[&terms.map(Terms::trust), &terms.and_then(|terms| terms.max_bytes), &query]].concat(),
+    )
 }
 
 /// The call's terms but `trust` as SQL, so that a statement which an error offers drops none of them.
@@ -116,6 +121,7 @@ struct GivenTerms {
     epsilon: Option<u64>,
     max_epsilon: Option<u64>,
     honest: Option<bool>,
+    max_bytes: Option<u64>,
 }
 
 impl GivenTerms {
@@ -137,16 +143,23 @@ impl GivenTerms {
             epsilon: in_units(Param::Epsilon)?,
             max_epsilon: in_units(Param::MaxEpsilon)?,
             honest: trust.map(|trust| *trust == Terms::TRUST[1]),
+            max_bytes: call.count(Param::MaxBytes)?,
         })
     }
 
     fn check_fits(&self, dataset: &Dataset) -> Result<()> {
-        let is_aggregate = dataset.description.parameters.reveal == Reveal::Aggregate;
+        let protocol = dataset.protocol()?;
         ensure!(
-            is_aggregate || self.min_count.or(self.epsilon).or(self.max_epsilon).is_none(),
+            protocol.has_threshold_and_noise(dataset.description.parameters.reveal)
+                || self.min_count.or(self.epsilon).or(self.max_epsilon).is_none(),
             BadArgument,
-            "min_count, epsilon and max_epsilon need a dataset with reveal := 'aggregate'; no other can keep to them. \
-             One with reveal := 'count' gives exact counts, and is granted with trust := 'honest'"
+            "min_count, epsilon and max_epsilon need a dataset with reveal := 'aggregate', or with protocol := 'circuit'; no \
+             other can keep to them. One with reveal := 'count' otherwise gives exact counts, and is granted with trust := 'honest'"
+        );
+        ensure!(
+            protocol.is_circuit() || self.max_bytes.is_none(),
+            BadArgument,
+            "max_bytes needs a dataset of protocol 'circuit'"
         );
         Ok(())
     }
@@ -172,6 +185,7 @@ impl GivenTerms {
             max_epsilon: self.max_epsilon.or(old.max_epsilon),
             lowest_epsilon: [self.epsilon, old.epsilon, old.lowest_epsilon].into_iter().flatten().min(),
             honest: self.honest.unwrap_or(old.honest),
+            max_bytes: self.max_bytes.or(old.max_bytes),
         };
         ensure!(
             terms.epsilon.is_some() || terms.max_epsilon.is_none(),

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::querier::{forget, offers};
 use crate::sql::cells::Moment;
 use crate::sql::param::Param;
+use crate::sql::plain_query::publisher_half;
 use crate::sql::rules;
 use crate::sql::work::Work;
 use crate::state::accounts;
@@ -94,6 +95,8 @@ pub fn offers(work: &Work) -> Result<()> {
     let partner = work.call.name(Param::Partner)?;
     for offer in offers::offers(work, &*work.network, &partner)? {
         let rules = rules::shown(&offer.kind, &offer.revisions);
+        let outline = offer.outline.and_then(|outline| serde_json::from_value(outline).ok());
+        let query = outline.and_then(|outline| publisher_half(&offer.dataset, &offer.kind, &outline));
         let fallback = printable(offer.fallback.as_deref().unwrap_or(Fallback::Always.name()), 40);
         let [dataset, kind, reveal, protocol, share] =
             [offer.dataset, offer.kind, offer.reveal, offer.protocol, offer.share.join(", ")]
@@ -113,6 +116,7 @@ pub fn offers(work: &Work) -> Result<()> {
             &fallback,
             &rules.rules,
             &rules.differ,
+            &query,
         ])?;
     }
     Ok(())

@@ -7,6 +7,7 @@ use crate::publisher::versions;
 use crate::rows::input::Input;
 use crate::sql::call::Call;
 use crate::sql::cells::Cell;
+use crate::sql::circuit_options::move_period;
 use crate::sql::param::Param;
 use crate::sql::requests;
 use crate::sql::work::Work;
@@ -20,7 +21,7 @@ pub fn plan(call: &Call, db: &Database) -> Result<Vec<Input>> {
 
 /// A stored source is read as whoever stored it, and a new one as the caller.
 pub fn plan_refresh(call: &Call, db: &Database) -> Result<Vec<Input>> {
-    let recipe = next_recipe(call, db, &db.dataset(&call.name(Param::Name)?)?);
+    let recipe = next_recipe(call, db, &db.dataset(&call.name(Param::Name)?)?)?;
     let stored_by = call.text(Param::Source).is_none().then(|| recipe.owner.clone());
     Ok(vec![Input { stored_by, ..recipe.input()? }])
 }
@@ -40,12 +41,15 @@ pub fn rotate(work: &Work) -> Result<()> {
     next_version(work, Refresh::NewSecret)
 }
 
-/// The row of a version, with `more` before its last two columns.
+/// The row of a version, with `more` before its last four columns.
 pub fn emit(work: &Work, dataset: &Dataset, more: &[&dyn Cell]) -> Result<()> {
     let Dataset { description, recipe, rows_read, skipped, filter_bytes, .. } = dataset;
     let version: [&dyn Cell; 6] =
         [&description.dataset, &description.version, rows_read, &dataset.keys(), skipped, filter_bytes];
-    work.emit(&[&version, more, &[&recipe.reveal.name(), &recipe.share_list()]].concat())
+    let counts = dataset.circuit.unwrap_or_default();
+    let last: [&dyn Cell; 4] =
+        [&recipe.reveal.name(), &recipe.share_list(), &counts.trimmed_rows, &counts.rows_outside_period];
+    work.emit(&[&version, more, &last].concat())
 }
 
 fn next_version(work: &Work, refresh: Refresh) -> Result<()> {
@@ -60,15 +64,16 @@ fn next_version(work: &Work, refresh: Refresh) -> Result<()> {
         "dataset '{name}' was replaced as this call began"
     );
     let old = db.dataset(&name)?;
-    let dataset = versions::refresh(work, &old, next_recipe(call, db, &old), refresh, max_removed)?;
+    let dataset = versions::refresh(work, &old, next_recipe(call, db, &old)?, refresh, max_removed)?;
     let Changes { added, removed, changed } = &dataset.changes;
     emit(work, &dataset, &[added, removed, changed])
 }
 
-fn next_recipe(call: &Call, db: &Database, old: &Dataset) -> Recipe {
-    let recipe = old.recipe.clone();
-    match call.text(Param::Source) {
+fn next_recipe(call: &Call, db: &Database, old: &Dataset) -> Result<Recipe> {
+    let mut recipe = old.recipe.clone();
+    move_period(call, recipe.circuit.as_mut())?;
+    Ok(match call.text(Param::Source) {
         Some(source) => Recipe { source: source.to_owned(), owner: db.settings.caller.clone(), ..recipe },
         None => recipe,
-    }
+    })
 }

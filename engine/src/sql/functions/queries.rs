@@ -1,4 +1,4 @@
-//! `join`, `match` and `count`: one query, and three ways to tell its answer.
+//! `join` and `match`: one query, and two ways to tell its answer.
 
 use psi_core::dataset::share;
 use psi_core::wire::Operation;
@@ -79,14 +79,6 @@ pub fn join(work: &Work) -> Result<()> {
             Ok(())
         })?;
         work.select(rows)
-    })
-}
-
-pub fn count(work: &Work) -> Result<()> {
-    work.with_threads(|| {
-        let found = find(work, Operation::Count, Wanted::Keys, |_| Ok(()))?;
-        let (matches, keys) = found.keys.count_matches(&found.matches, &work.spill())?;
-        work.emit(&[&matches, &keys, &found.keys.reader.skipped, &found.description.version])
     })
 }
 

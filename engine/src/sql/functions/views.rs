@@ -3,10 +3,12 @@
 use psi_core::Result;
 use psi_core::policy::epsilon_of;
 
-use crate::sql::cells::{Cell, Moment};
+use crate::sql::cells::{Cell, Moment, Seconds};
+use crate::sql::plain_query::own_half;
 use crate::sql::rules;
 use crate::sql::work::Work;
 use crate::state::accounts::Accounts;
+use crate::state::circuit_recipe::CircuitRecipe;
 use crate::state::dataset::Dataset;
 use crate::state::directory::Directory;
 use crate::state::grant::{Grant, grant_parties};
@@ -24,6 +26,8 @@ pub fn datasets(work: &Work) -> Result<()> {
         let description = &dataset.description;
         let parameters = &dataset.description.parameters;
         let rules = rules::shown(&description.kind, &dataset.revisions);
+        let circuit = dataset.recipe.circuit.as_ref();
+        let period = circuit.and_then(|circuit| Some(circuit.outline.time.as_ref()?.period));
         work.emit(&[
             &name,
             &description.kind,
@@ -34,7 +38,7 @@ pub fn datasets(work: &Work) -> Result<()> {
             &description.version,
             &Moment(parameters.published_at),
             &dataset.rows_read,
-            &parameters.keys,
+            &dataset.keys(),
             &dataset.skipped,
             &dataset.filter_bytes,
             &dataset.recipe.source,
@@ -47,6 +51,17 @@ pub fn datasets(work: &Work) -> Result<()> {
             &parameters.fallback.name(),
             &rules.rules,
             &rules.differ,
+            &circuit.map(|circuit| circuit.outline.sums.join(", ")).filter(|sums| !sums.is_empty()),
+            &circuit.and_then(CircuitRecipe::bound_list),
+            &circuit.map(|circuit| circuit.max_groups),
+            &period.and(circuit).map(|circuit| circuit.max_rows),
+            &circuit.map(|circuit| circuit.on_excess.name()),
+            &circuit.and_then(|circuit| circuit.outline.person.clone()),
+            &circuit.map(|circuit| circuit.show_totals),
+            &period.map(|period| Moment(period.start)),
+            &period.map(|period| Moment(period.end)),
+            &period.map(|period| Seconds(period.tick_seconds)),
+            &own_half(&dataset),
         ])?;
     }
     Ok(())
@@ -74,7 +89,7 @@ pub fn grants(work: &Work) -> Result<()> {
             &spending.as_ref().map(|spending| epsilon_of(spending.epsilon)),
             &both.and_then(|(terms, spending)| terms.epsilon_left(spending.epsilon)).map(epsilon_of),
         ];
-        super::grants::emit(work, name, partner, terms.as_ref(), &spent)?;
+        super::grants::emit(work, name, partner, terms.as_ref().map(|terms| (&dataset, terms)), &spent)?;
     }
     Ok(())
 }

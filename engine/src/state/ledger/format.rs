@@ -37,6 +37,8 @@ pub struct Detail {
 pub struct LedgerFormat {
     key: Key,
     shape: Shape,
+    /// Zero unless the shape has a payload.
+    payload_bytes: usize,
     is_patch: bool,
 }
 
@@ -47,6 +49,8 @@ enum Shape {
     FingerprintAndDetail = 1,
     Nothing = 2,
     FingerprintAndWidePoint = 3,
+    /// A circuit's: the digest of the key's rows, the identifier's alternative, and the payload.
+    Payload = 4,
 }
 
 /// Gathers entries into chunks.
@@ -75,6 +79,13 @@ impl Detail {
 impl LedgerFormat {
     pub fn new(secret: &Secret, description: &Description) -> Result<Self> {
         let form = &description.parameters.form;
+        if let Some(schema) = form.schema() {
+            return Ok(Self {
+                shape: Shape::Payload,
+                payload_bytes: schema.payload_bytes(),
+                ..Self::of_fingerprints(secret)
+            });
+        }
         let shape = if form.list().is_some() {
             Shape::FingerprintAndDetail
         } else if description.protocol()?.foreign.is_some() {
@@ -89,7 +100,12 @@ impl LedgerFormat {
     }
 
     pub fn of_fingerprints(secret: &Secret) -> Self {
-        Self { key: secret.derive(labels::LEDGER), shape: Shape::Fingerprint, is_patch: false }
+        Self {
+            key: secret.derive(labels::LEDGER),
+            shape: Shape::Fingerprint,
+            payload_bytes: 0,
+            is_patch: false,
+        }
     }
 
     /// The format of this ledger's patches.
@@ -110,12 +126,13 @@ impl LedgerFormat {
     }
 
     /// In a patch, a byte follows each entry that says whether its item stays.
-    pub(super) fn entry_bytes(&self) -> usize {
+    pub fn entry_bytes(&self) -> usize {
         let bytes = match self.shape {
             Shape::Nothing => 32,
             Shape::Fingerprint => 48,
             Shape::FingerprintAndWidePoint => 81,
             Shape::FingerprintAndDetail => 96,
+            Shape::Payload => 41 + self.payload_bytes,
         };
         bytes + usize::from(self.is_patch)
     }
@@ -123,7 +140,9 @@ impl LedgerFormat {
     pub(super) fn read(&self, entry: &[u8]) -> Masked {
         let fields = &mut &entry[size_of::<Item>()..];
         let mut masked = Masked::default();
-        if self.shape != Shape::Nothing {
+        if self.shape == Shape::Payload {
+            masked.detail.digest = Field::read(fields);
+        } else if self.shape != Shape::Nothing {
             masked.fingerprint = Field::read(fields);
         }
         if self.shape == Shape::FingerprintAndWidePoint {

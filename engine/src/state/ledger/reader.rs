@@ -76,6 +76,13 @@ impl<'a> LedgerReader<'a> {
         Ok(Some(masked))
     }
 
+    /// Lets `read` see the next entry's bytes.
+    pub fn with_next<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+        let Some(result) = self.entries.peek()?.map(read) else { return Ok(None) };
+        self.entries.skip();
+        Ok(Some(result))
+    }
+
     /// Begins the patch that leads from this ledger to a new one.
     pub fn into_differ(self) -> Differ<'a> {
         Differ::new(self.entries)

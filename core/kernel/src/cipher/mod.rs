@@ -1,0 +1,161 @@
+//! AES-128 on sixteen blocks side by side, by the CPU's own instructions, chosen at run time.
+//!
+//! The `aes` crate is fast only on long runs of blocks, and a gate of a circuit has few. It is the fallback here.
+
+mod wide;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::sync::OnceLock;
+
+use aes::Aes128Enc;
+use aes::cipher::{BlockCipherEncrypt, KeyInit};
+
+pub use self::wide::Wide;
+
+/// A key with its schedule, which is zeroed when it is dropped.
+pub struct Cipher(Schedule);
+
+enum Schedule {
+    #[cfg(target_arch = "x86_64")]
+    Vaes(x86::RoundKeys),
+    #[cfg(target_arch = "x86_64")]
+    AesNi(x86::RoundKeys),
+    Portable(Box<Aes128Enc>),
+}
+
+/// A backend that this CPU can run. All give the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backend(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    #[cfg(target_arch = "x86_64")]
+    Vaes,
+    #[cfg(target_arch = "x86_64")]
+    AesNi,
+    Portable,
+}
+
+/// Runs an `#[inline(always)]` closure, compiled for AVX2 if the CPU has that.
+#[inline(always)]
+pub fn with_wide_registers<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    return x86::with_avx2_if_present(work);
+    #[cfg(not(target_arch = "x86_64"))]
+    work()
+}
+
+impl Cipher {
+    pub fn new(key: &[u8; 16]) -> Self {
+        Backend::selected().cipher(key)
+    }
+
+    #[inline]
+    pub fn encrypt(&self, rows: &mut [Wide]) {
+        match &self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Schedule::Vaes(keys) => x86::vaes::encrypt(keys, rows),
+            #[cfg(target_arch = "x86_64")]
+            Schedule::AesNi(keys) => x86::aes_ni::encrypt(keys, rows),
+            Schedule::Portable(cipher) => rows.iter_mut().for_each(|row| encrypt_portably(cipher, row)),
+        }
+    }
+
+    /// Fills `out` with E(offset + counter) + offset, where + is XOR.
+    ///
+    /// The counter of block k in row r is 16 * (`first_row` + r) + k. With an offset of zero this is counter mode.
+    #[inline]
+    pub fn stream(&self, offset: &Wide, first_row: u64, out: &mut [Wide]) {
+        match &self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Schedule::Vaes(keys) => x86::vaes::stream(keys, offset, first_row, out),
+            #[cfg(target_arch = "x86_64")]
+            Schedule::AesNi(keys) => x86::aes_ni::stream(keys, offset, first_row, out),
+            Schedule::Portable(cipher) => {
+                for (number, row) in (first_row..).zip(out) {
+                    *row = *offset ^ Wide::counting_from(16 * number);
+                    encrypt_portably(cipher, row);
+                    *row ^= *offset;
+                }
+            }
+        }
+    }
+}
+
+impl Backend {
+    /// The fastest, or the one that `PSI_KERNEL` names.
+    pub fn selected() -> Self {
+        static SELECTED: OnceLock<Backend> = OnceLock::new();
+        *SELECTED.get_or_init(|| crate::preferred(Self::available(), Self::name))
+    }
+
+    /// Fastest first.
+    pub fn available() -> Vec<Self> {
+        let kinds = [
+            #[cfg(target_arch = "x86_64")]
+            x86::has_vaes().then_some(Kind::Vaes),
+            #[cfg(target_arch = "x86_64")]
+            x86::has_aes_ni().then_some(Kind::AesNi),
+            Some(Kind::Portable),
+        ];
+        kinds.into_iter().flatten().map(Self).collect()
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Vaes => "vaes",
+            #[cfg(target_arch = "x86_64")]
+            Kind::AesNi => "aes_ni",
+            Kind::Portable => "portable",
+        }
+    }
+
+    pub fn cipher(self, key: &[u8; 16]) -> Cipher {
+        Cipher(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Vaes => Schedule::Vaes(x86::RoundKeys::new(key)),
+            #[cfg(target_arch = "x86_64")]
+            Kind::AesNi => Schedule::AesNi(x86::RoundKeys::new(key)),
+            Kind::Portable => Schedule::Portable(Aes128Enc::new(key.into()).into()),
+        })
+    }
+}
+
+fn encrypt_portably(cipher: &Aes128Enc, row: &mut Wide) {
+    let mut bytes = row.to_bytes();
+    cipher.encrypt_blocks(aes::Block::cast_slice_from_core_mut(bytes.as_chunks_mut().0));
+    *row = Wide::from_bytes(&bytes);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_backend_gives_the_vector_of_fips_197() {
+        let plain = u128::from_le_bytes(std::array::from_fn(|i| 0x11 * i as u8));
+        for backend in Backend::available() {
+            let mut rows = [Wide::splat(plain); 3];
+            backend.cipher(&std::array::from_fn(|i| i as u8)).encrypt(&mut rows);
+            assert_eq!(rows, [Wide::splat(0x69c4e0d86a7b0430d8cdb78070b4c55a_u128.swap_bytes()); 3]);
+        }
+    }
+
+    #[test]
+    fn every_backend_streams_as_the_aes_crate_encrypts() {
+        let key = [0xa7; 16];
+        let reference = Aes128Enc::new((&key).into());
+        let offset = Wide::from_fn(|k| 0x0123_4567_89ab_cdef_u128.wrapping_pow(k as u32 + 2));
+        for backend in Backend::available() {
+            let mut rows = [Wide::ZERO; 5];
+            backend.cipher(&key).stream(&offset, 254, &mut rows);
+            for (row, k) in (0..5).flat_map(|row| (0..16).map(move |k| (row, k))) {
+                let mut block = (offset.block(k) ^ (16 * (254 + row) + k) as u128).to_le_bytes();
+                reference.encrypt_block((&mut block).into());
+                assert_eq!(rows[row].block(k), u128::from_le_bytes(block) ^ offset.block(k), "{backend:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! All that the two sides state in the clear, and the sizes that follow from it.
+
+pub mod expense;
+pub mod outline;
+pub mod plan;
+pub mod schema;
+pub mod shape;
