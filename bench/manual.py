@@ -39,7 +39,9 @@ LINES = [
         "spot_fast, 1048576 in 1048576",
         "SecretFlow RR22",
     ),
-    Line("Count 11,041 keys in 2^20, by circuit", "circuit, count", "SecretFlow RR22, unequal sets"),
+    Line(
+        "Count 11,041 keys in 2^20, by circuit", "circuit, count", "SecretFlow RR22, unequal sets"
+    ),
     Line("16 by 64 cells with a sum, 2^20 keys a side", "circuit, cells", "SecretFlow ECDH"),
     Line(
         "Last touch, 10^7 impressions and 10^5 orders",

@@ -25,4 +25,9 @@ SELECT querier_group AS tier, publisher_group AS segment, matches AS people,
     round(100.0 * matches / publisher_keys * sum(publisher_keys) OVER tier / sum(matches) OVER tier)::int AS index
     FROM psi.aggregate('media.audience', 'customers', key := 'email | phone', group_by := 'tier', pad_to := 1000)
     WINDOW tier AS (PARTITION BY querier_group) ORDER BY 1, 2;
--- => ?
+-- => premium | finance | 159 | 162
+-- => premium | sport | 87 | 59
+-- => standard | finance | 110 | 55
+-- => standard | sport | 388 | 130
+-- => trial | finance | NULL | NULL
+-- => trial | sport | NULL | NULL

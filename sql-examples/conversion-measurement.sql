@@ -37,4 +37,6 @@ SELECT publisher_group AS campaign, matches AS buyers, sums[1]::bigint AS orders
     publisher_totals[1]::decimal(12, 2) AS cost, (sums[2] / publisher_totals[1])::decimal(8, 2) AS roas
     FROM psi.aggregate('platform.touches', 'sales', key := 'email', event_time := 'bought_at', sum := 'orders, revenue')
     ORDER BY campaign;
--- => ?
+-- => spring | 314 | 455 | 18558.06 | 4527.00 | 4.10
+-- => test | NULL | NULL | NULL | 83.00 | NULL
+-- => video | 232 | 328 | 14363.92 | 3388.50 | 4.24

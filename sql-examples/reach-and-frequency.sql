@@ -22,4 +22,7 @@ SELECT * FROM psi.add_partner('platform', :platform_identity, url := :platform_u
 SELECT publisher_group AS campaign, matches AS reached, (100.0 * matches / querier_keys)::decimal(4, 1) AS percent_of_customers,
     (publisher_sums[1] / matches)::decimal(6, 2) AS frequency
     FROM psi.aggregate('platform.reach', 'customers', key := 'email') ORDER BY reached DESC;
--- => ?
+-- => all campaigns | 506 | 50.6 | 5.33
+-- => spring | 431 | 43.1 | 2.95
+-- => audio | 371 | 37.1 | 1.32
+-- => video | 355 | 35.5 | 2.65

@@ -77,7 +77,13 @@ def cells(workload: Workload) -> list[Row]:
         against_plan(large),
         against_design(large, 11_800, 33 * keys),
         *ten_times("the querier's keys", large, small),
-        Row("A tenth, 80 ms round trip", "wall s", far, f"1.2x loopback ({number(near)})", 1.2 * near),
+        Row(
+            "A tenth, 80 ms round trip",
+            "wall s",
+            far,
+            f"1.2x loopback ({number(near)})",
+            1.2 * near,
+        ),
     ]
 
 
@@ -96,7 +102,12 @@ def last_touch(workload: Workload) -> list[Row]:
     period = {"period_start": "2026-03-01", "period_end": "2026-05-31"}
     publish = {"group_by": "campaign", "event_time": "t", "lookback": "7 days", **period}
     plain, ask = PLAIN.format(credited), {**CELLS, "event_time": "t"}
-    measured = run(workload, pair, Case("circuit, last touch", theirs, ours, plain, {**publish}, {**ask}), workload.runs)
+    measured = run(
+        workload,
+        pair,
+        Case("circuit, last touch", theirs, ours, plain, {**publish}, {**ask}),
+        workload.runs,
+    )
 
     distinct = write(pair, "people", f"SELECT {EMAIL.format('n')}", people)
     peer = bare_join(workload, pair, "ecdh", distinct, ours, "SecretFlow ECDH, unequal sets")
@@ -125,7 +136,9 @@ def write(pair: Pair, name: str, select: str, rows: int) -> Path:
     """A third database writes it, so that neither party's memory has grown before it is measured."""
     path = pair.publisher.folder.parent / f"{name}-{rows}.csv"
     with duckdb.connect() as plain:
-        plain.execute(f"COPY ({select} FROM range({rows}) t(n) ORDER BY hash(n)) TO {literal(path)}")
+        plain.execute(
+            f"COPY ({select} FROM range({rows}) t(n) ORDER BY hash(n)) TO {literal(path)}"
+        )
     return path
 
 
@@ -159,7 +172,9 @@ def run(workload: Workload, pair: Pair, case: Case, runs: int, round_trip: float
                 pair.route(proxy.port)
                 pair.publisher.sql(call_sql("unpublish", "customers", if_exists=True))
                 with timed(pair.publisher, pair.querier) as sample:
-                    pair.publish(str(case.theirs), max_keys=1 << 40, reveal="aggregate", **case.publish)
+                    pair.publish(
+                        str(case.theirs), max_keys=1 << 40, reveal="aggregate", **case.publish
+                    )
                     pair.publisher.call("grant", "customers", "acme", min_count=0)
                     found = pair.querier.sql(f"{query} WHERE matches > 0")
             if sorted(found) != expected:
@@ -189,7 +204,9 @@ def bare_join(
 
 
 def scaled(row: Row, work: str, factor: float) -> Row:
-    return Row(work, row.unit, row.figure, f"{factor}x {row.target}", row.limit and factor * row.limit)
+    return Row(
+        work, row.unit, row.figure, f"{factor}x {row.target}", row.limit and factor * row.limit
+    )
 
 
 def against_plan(measured: Measured) -> Row:
@@ -206,6 +223,12 @@ def against_design(measured: Measured, bytes_a_key: int, store_bytes: int) -> Ro
 def ten_times(what: str, large: Measured, small: Measured) -> list[Row]:
     seconds = small.whole.cpu_seconds
     return [
-        Row(f"Ten times {what}", "CPU s", large.whole.cpu_seconds, f"11x ({number(seconds)})", 11 * seconds),
+        Row(
+            f"Ten times {what}",
+            "CPU s",
+            large.whole.cpu_seconds,
+            f"11x ({number(seconds)})",
+            11 * seconds,
+        ),
         Row("The same, memory", "MiB", large.memory_mib, "`psi_memory_limit`", LIMIT_MIB),
     ]

@@ -167,7 +167,7 @@ fn joins_like_plain_sql(mut pair: Pair) {
     let before = pair.keys_spent();
     let counted = pair.ask(Route::Online, "count", &[("pad_to", "9")], &[]);
     assert_eq!(sorted(&counted, &["matches", "keys", "skipped"]), ["1,2,1"]);
-    assert_eq!(pair.keys_spent() - before, 9);
+    assert_eq!(pair.keys_spent() - before, pair.protocol.charge_for(9));
     let matched = pair.ask(Route::Online, "match", &[], &[("id", "id"), ("all_rows", "true")]);
     assert_eq!(sorted(&matched, &["id", "status"]), ["0,matched", "1,unmatched", "2,matched", "3,skipped"]);
 

@@ -39,6 +39,7 @@ impl Scene {
             ("source", "t"),
             ("key", "k"),
             ("kind", "email"),
+            ("protocol", "oprf"),
             if reveal == "verifiable" { (reveal, "true") } else { ("reveal", reveal) },
         ];
         publisher.call("publish", &options, &emails(0..300)).unwrap();
@@ -69,7 +70,14 @@ impl Scene {
         let rows: Vec<_> = emails(200..400).into_iter().enumerate().map(row).collect();
         self.querier.call(
             "aggregate",
-            &[("remote", "p.d"), ("source", "t"), ("key", "k"), ("sum", "v"), ("group_by", "g")],
+            &[
+                ("remote", "p.d"),
+                ("source", "t"),
+                ("key", "k"),
+                ("sum", "v"),
+                ("group_by", "g"),
+                ("protocol", "oprf"),
+            ],
             &rows,
         )
     }

@@ -64,6 +64,7 @@ fn open(blob: Bytes) -> bool {
                 assert!(!protocol.memory(sizes, Side::Querier).is_empty());
             }
         }
+        None if parameters.form.schema().is_some() => {}
         None => {
             // Where the querier makes the filter, it plans it from these.
             let kind = parameters.filter().unwrap();

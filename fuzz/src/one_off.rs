@@ -3,16 +3,17 @@
 use psi_core::crypto::secret::Key;
 use psi_core::protocol::one_off::{self, OneOff, Reply, Run, Sizes};
 use psi_core::registry::PROTOCOLS;
+use psi_core::scratch::InMemory;
 
 use crate::accepted;
 use crate::edits::{Edits, Tap};
 use crate::input::{Input, seed};
 use crate::tagged::{items, permit};
 
-/// The publisher's opening, the querier's five messages at most, and the reply.
-const STARTS: [u8; 2] = [0, 1];
-const REPLY: u8 = 6;
-const MESSAGES: u8 = 7;
+/// Where the numbers of the publisher's and of the querier's messages start, and the reply's.
+const STARTS: [u8; 2] = [0, 8];
+const REPLY: u8 = 20;
+const MESSAGES: u8 = 21;
 
 fn protocols() -> Vec<&'static dyn OneOff> {
     PROTOCOLS.iter().filter_map(|protocol| protocol.one_off()).collect()
@@ -42,15 +43,30 @@ fn converse(protocol: &dyn OneOff, sizes: Sizes, edits: &Edits) -> Option<()> {
         let publisher = scope.spawn(|| {
             let channel = first;
             let mut members = items(0..sizes.publisher as u8).into_iter();
-            let run = Run { channel: &channel, sizes, secret: Key::new([1; 32]), spare_bytes: 0 };
+            let run = Run {
+                channel: &channel,
+                sizes,
+                secret: Key::new([1; 32]),
+                scratch: &InMemory,
+                spare_bytes: 0,
+            };
             let mut next = |count| Ok(members.by_ref().take(count).collect());
-            accepted(one_off::answer(protocol, &run, &mut permit(sizes.querier), &mut next, &mut |tags| {
-                theirs.extend(tags.iter().map(|tag| reply.cut(tag)[..reply.tag_bytes()].to_vec()));
-                Ok(())
-            }))
+            accepted(one_off::answer(
+                protocol,
+                &run,
+                &mut permit(protocol.charge(sizes.querier)),
+                &mut next,
+                &mut |tags, _| {
+                    theirs.extend(tags.iter().map(|tag| reply.cut(tag)[..reply.tag_bytes()].to_vec()));
+                    Ok(())
+                },
+            ))
         });
-        let run = Run { channel: &second, sizes, secret: Key::new([2; 32]), spare_bytes: 0 };
-        let querier = accepted(protocol.ask(&run, items(0..sizes.querier as u8), &mut |position, _| {
+        let run =
+            Run { channel: &second, sizes, secret: Key::new([2; 32]), scratch: &InMemory, spare_bytes: 0 };
+        let mut asked = items(0..sizes.querier as u8).into_iter();
+        let mut next = |count| Ok(asked.by_ref().take(count).collect());
+        let querier = accepted(protocol.ask(&run, &mut next, &mut |position, _| {
             ours.push(position);
             Ok(())
         }));

@@ -6,7 +6,7 @@ use psi_core::Digest;
 use psi_core::crypto::secret::Secret;
 use psi_core::key::Item;
 use psi_core::policy::{Permit, Reveal, Spending, Terms};
-use psi_core::protocol::{Options, PublicKey, Publisher, Querier, Tag, Tagged};
+use psi_core::protocol::{ELEMENT_BYTES, Options, PublicKey, Publisher, Querier, Tag, Tagged};
 use psi_core::registry::PROTOCOLS;
 
 use crate::accepted;
@@ -96,7 +96,7 @@ fn converse(Case { tagged, options, parties }: &Case, items: &[Item], edits: &Ed
     let tags = accepted(querier.finalize(0, items, &heard_response))?;
     assert_eq!(tags.len(), items.len());
 
-    let is_proven = public_key.is_some() && heard_key == public_key || !setup.is_empty();
+    let is_proven = public_key.is_some() && heard_key == public_key || setup.len() > ELEMENT_BYTES;
     if is_proven {
         assert!(tags == publisher.mask(items).unwrap());
     }

@@ -6,7 +6,9 @@ from tests.harness.circuit import ask, figures, publish, query_sql
 from tests.harness.long_work import assert_idle, cancel_when
 from tests.harness.waiting import settle
 
-STAGE = "SELECT count(*) FROM psi.progress WHERE stage = '{}' AND coalesce(done >= total * {}, true)"
+STAGE = (
+    "SELECT count(*) FROM psi.progress WHERE stage = '{}' AND coalesce(done >= total * {}, true)"
+)
 
 
 def test_a_cancel_takes_under_a_second_at_any_stage(pair):
@@ -38,7 +40,7 @@ def test_shares_spill_and_too_little_memory_is_refused_before_the_charge(duckdb_
     times = {"period_start": "2026-03-01", "period_end": "2026-04-01", "max_rows": 200}
     publish(pair, series("DATE '2026-03-02' AS t", 1000), event_time="t", lookback="1 day", **times)
     source = series("DATE '2026-03-03' AS t", 10_500, 501)
-    for limit in "1MB", "32MB":
+    for limit in "1MB", "80MB":
         pair.publisher.call("stop")
         for party in pair.publisher, pair.querier:
             party.configure("memory_limit", limit)

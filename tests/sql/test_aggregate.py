@@ -153,7 +153,9 @@ def test_the_epsilon_budget_holds_and_a_repeat_spends_none(pair):
     pair.serve()
     publisher.call("rotate", "customers")
     publisher.call("revoke", "customers", "acme")
-    publisher.call("grant", "customers", "acme", max_keys=999, trust="honest", epsilon=0.1, max_epsilon=0.4)
+    publisher.call(
+        "grant", "customers", "acme", max_keys=999, trust="honest", epsilon=0.1, max_epsilon=0.4
+    )
     with fails("policy", "max_epsilon"):
         cells(pair, source, **options)
     assert cells(pair, source, run_id="r", **options) == first
@@ -167,7 +169,9 @@ def test_by_files_with_padding_and_the_same_noise_on_a_repeat(pair):
     publish(pair, series("n % 2 AS g", 200), group_by="g")
     source, options = series("1.5 AS v", 300, 101), {"sum": "v", "max_value": "900"}
     send_filter(pair)
-    request = call_sql("request", "bigco.customers", source, key="k", protocol="oprf", pad_to=500, **options)
+    request = call_sql(
+        "request", "bigco.customers", source, key="k", protocol="oprf", pad_to=500, **options
+    )
     carry(pair.querier, request, pair.publisher, "request")
 
     def respond():
@@ -215,4 +219,6 @@ def test_padding_past_the_budget_is_refused_before_any_of_it_is_made(pair):
     assert pair.keys_left() == 10_000_000
     send_filter(pair)
     with fails("call", "pad_to"):
-        pair.querier.call("request", "bigco.customers", series("1", 5), key="k", protocol="oprf", pad_to=10**12)
+        pair.querier.call(
+            "request", "bigco.customers", series("1", 5), key="k", protocol="oprf", pad_to=10**12
+        )

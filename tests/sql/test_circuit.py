@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import Proxy, fails
 from tests.harness.aggregates import series
-from tests.harness.circuit import ask, figures, fill, publish, query_sql, values
+from tests.harness.circuit import ask, figures, fill, publish, values
 from tests.harness.party import call_sql
 
 PEOPLE = "id int, a text, b text, c text, g text, v decimal(8, 2)"
@@ -213,7 +213,9 @@ def test_an_identifier_stands_for_one_person(pair):
 
     published = publish(pair, family, key=key, kind=kind, on_excess="trim")
     assert (published["keys"], published["trimmed_rows"]) == (2, 3)
-    assert figures(pair, values("a, b", ("x", "home"), ("bo", "y")), key=key) == {(None, None): (1,)}
+    assert figures(pair, values("a, b", ("x", "home"), ("bo", "y")), key=key) == {
+        (None, None): (1,)
+    }
     [cell] = ask(pair, family, key=key, on_excess="trim")
     assert (cell["matches"], cell["trimmed_rows"]) == (2, 3)
 

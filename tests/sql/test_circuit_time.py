@@ -127,7 +127,9 @@ def test_one_person_with_many_rows_passes_no_threshold(pair):
     publish(pair, seen, terms, event_time="t", **MARCH)
     often = [(1, str(START + timedelta(hours=11 * n + 1)), 1) for n in range(60)]
     options = {"event_time": "t", "sum": "v"}
-    assert [cell["suppressed"] for cell in ask(pair, values("k, t, v", *often), **options)] == [True]
+    assert [cell["suppressed"] for cell in ask(pair, values("k, t, v", *often), **options)] == [
+        True
+    ]
     both = values("k, t, v", *often, (2, "2026-03-02", 1))
     assert figures(pair, both, **options) == {(None, None): (2, 61)}
 

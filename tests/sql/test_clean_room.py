@@ -107,7 +107,9 @@ def lift(pair):
 def averages(pair):
     young = "SELECT * FROM pub_users WHERE age_band IN ('18-24', '25-34')"
     publish(pair, young, sum="income", max_value="1000000", **EMAIL)
-    cells = ask(pair, f"SELECT * FROM {BOUGHT} WHERE is_active", key="email", group_by="tier", sum="net")
+    cells = ask(
+        pair, f"SELECT * FROM {BOUGHT} WHERE is_active", key="email", group_by="tier", sum="net"
+    )
     sums = [(c["querier_group"], c["matches"], *c["sums"], *c["publisher_sums"]) for c in cells]
     return [(tier, n, spend / n, income / n) for tier, n, spend, income in sums]
 
@@ -140,7 +142,9 @@ def answer(number):
 
 
 def check_linear_credit(pair):
-    random = "(imp_id::bigint * imp_id * 48271 + imp_id::bigint * 16807) % 2147483647 * 7919 % 1000003"
+    random = (
+        "(imp_id::bigint * imp_id * 48271 + imp_id::bigint * 16807) % 2147483647 * 7919 % 1000003"
+    )
     rows = f"SELECT email, campaign, seen_at, {random} AS luck FROM {SEEN}"
     touches = {"event_time": "seen_at", "priority": "luck", "lookback": "14 days"}
     publish(pair, rows, group_by="campaign", **touches, **PERIOD, **EMAIL)

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use curve25519_dalek::constants::RISTRETTO_BASEPOINT_COMPRESSED;
 use curve25519_dalek::traits::VartimeMultiscalarMul;
-use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar, Scalars, invert_all};
+use psi_kernel::{Element, FixedBase, Kernel, RistrettoPoint, Scalar, Scalars, invert_all};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -128,7 +128,36 @@ fn tests_of(kernel: Kernel) -> Vec<Test> {
         leaky: false,
         call: Box::new(move |secrets| call(kernel, secrets, black_box(&mut [[0; 32]; ITEMS]))),
     };
-    variants.map(test).collect()
+    variants.map(test).chain(additive_tests_of(kernel)).collect()
+}
+
+/// With fixed inputs, every point is the base itself.
+fn additive_tests_of(kernel: Kernel) -> Vec<Test> {
+    type Call = fn(&FixedBase, &Secrets, &mut [Element]);
+    let calls: [(&str, &[Fixed], Call); 3] = [
+        ("hash_and_add", &[Fixed::Keys, Fixed::Inputs], |base, secrets, out| {
+            base.hash_and_add(DST, &secrets.inputs, &secrets.scalars, out)
+        }),
+        ("add", &[Fixed::Keys], |base, secrets, out| {
+            base.add(&secrets.points, &secrets.scalars, out).expect("valid points")
+        }),
+        ("add, giving the identity", &[Fixed::Inputs], |base, secrets, out| {
+            base.add(&secrets.points, &[-Scalar::ONE; ITEMS], out).expect("valid points")
+        }),
+    ];
+    let mut tests = Vec::new();
+    for (name, fixed, call) in calls {
+        for fixed in fixed {
+            let base = FixedBase::new(kernel, &RISTRETTO_BASEPOINT_COMPRESSED.0).expect("a valid point");
+            tests.push(Test {
+                name: format!("{} {name}", kernel.name()),
+                fixed: *fixed,
+                leaky: false,
+                call: Box::new(move |secrets| call(&base, secrets, black_box(&mut [[0; 32]; ITEMS]))),
+            });
+        }
+    }
+    tests
 }
 
 /// The call that has no backends, and a control for each thing that a test may fix.

@@ -4,14 +4,16 @@
 //! depends on a scalar or on the bytes of an input; lengths are public.
 
 // `lanes` comes first for its macros. It has no backend on other architectures.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[macro_use]
 mod lanes;
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+pub mod band;
 pub mod binary;
 pub mod cipher;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod doubles;
+mod fixed_base;
 #[cfg(target_arch = "x86_64")]
 mod ifma;
 mod message;
@@ -23,6 +25,7 @@ use std::sync::OnceLock;
 pub use curve25519_dalek::{RistrettoPoint, Scalar};
 use zeroize::Zeroize;
 
+pub use fixed_base::FixedBase;
 use message::{Domain, Inputs};
 
 /// An encoded ristretto255 point.
@@ -49,8 +52,8 @@ pub struct Kernel(Backend);
 enum Backend {
     #[cfg(target_arch = "x86_64")]
     Ifma(ifma::Ifma),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    Doubles(doubles::Doubles),
     Portable,
 }
 
@@ -67,20 +70,20 @@ impl Kernel {
         let backends = [
             #[cfg(target_arch = "x86_64")]
             ifma::Ifma::detect().map(Backend::Ifma),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Backend::Avx2),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            doubles::Doubles::detect().map(Backend::Doubles),
             Some(Backend::Portable),
         ];
         backends.into_iter().flatten().map(Kernel).collect()
     }
 
-    /// `"ifma"`, `"avx2"` or `"portable"`.
+    /// `"ifma"`, `"avx2"`, `"neon"` or `"portable"`.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(_) => "ifma",
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(_) => "avx2",
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(_) => doubles::NAME,
             Backend::Portable => "portable",
         }
     }
@@ -110,8 +113,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.map_and_multiply(uniform, scalars, out),
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(avx2) => avx2.map_and_multiply(uniform, scalars, out),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(doubles) => doubles.map_and_multiply(uniform, scalars, out),
             Backend::Portable => portable::map_and_multiply(uniform, scalars, out),
         })
     }
@@ -134,8 +137,8 @@ impl Kernel {
         let result = with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.multiply(points, scalars, out),
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(avx2) => avx2.multiply(points, scalars, out),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(doubles) => doubles.multiply(points, scalars, out),
             Backend::Portable => portable::multiply(points, scalars, out),
         });
         result.inspect_err(|_| out.as_flattened_mut().zeroize())
@@ -150,8 +153,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.multiply_generator(scalars, out),
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(avx2) => avx2.multiply_generator(scalars, out),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(doubles) => doubles.multiply_generator(scalars, out),
             Backend::Portable => portable::multiply_generator(scalars, out),
         })
     }
@@ -167,9 +170,9 @@ impl Kernel {
             Backend::Ifma(ifma) if points.len() > 16 => {
                 Ok(portable::half_sum(&ifma.doubled_partial_sums(points)?))
             }
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(avx2) if points.len() > 16 => {
-                Ok(portable::half_sum(&avx2.doubled_partial_sums(points)?))
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(doubles) if points.len() > 16 => {
+                Ok(portable::half_sum(&doubles.doubled_partial_sums(points)?))
             }
             _ => portable::sum(points),
         }
@@ -197,8 +200,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.hash_and_multiply(&domain, inputs, scalars, out),
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(avx2) => avx2.hash_and_multiply(&domain, inputs, scalars, out),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(doubles) => doubles.hash_and_multiply(&domain, inputs, scalars, out),
             Backend::Portable => portable::hash_and_multiply(&domain, inputs, scalars, out),
         })
     }
@@ -209,8 +212,8 @@ impl Kernel {
         with_stack_wiped(|| match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Ifma(ifma) => ifma.finalize(inputs, elements, out),
-            #[cfg(target_arch = "x86_64")]
-            Backend::Avx2(_) => portable::finalize(inputs, elements, out),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            Backend::Doubles(_) => portable::finalize(inputs, elements, out),
             Backend::Portable => portable::finalize(inputs, elements, out),
         })
     }

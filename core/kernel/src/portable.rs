@@ -1,6 +1,6 @@
 //! The backend for any CPU: curve25519-dalek, one point at a time.
 
-use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoPoint};
+use curve25519_dalek::ristretto::{CompressedRistretto, RistrettoBasepointTable, RistrettoPoint};
 use curve25519_dalek::traits::IsIdentity;
 use sha2::{Digest, Sha512};
 use zeroize::Zeroizing;
@@ -10,6 +10,35 @@ use crate::{Element, InvalidPoint, Scalar, Scalars};
 
 /// Points that share one inversion: enough to hide its cost, and few enough to stay in cache.
 const BATCH: usize = 128;
+
+pub struct Table(Box<RistrettoBasepointTable>);
+
+impl Table {
+    pub fn new(base: &Element) -> Result<Self, InvalidPoint> {
+        Ok(Self(RistrettoBasepointTable::create(&decode(base)?).into()))
+    }
+
+    pub fn hash_and_add(&self, domain: &Domain, inputs: Inputs<'_>, scalars: &[Scalar], out: &mut [Element]) {
+        let expand = expander(domain);
+        let mut uniform = Zeroizing::new([0; 64]);
+        for (index, (scalar, out)) in scalars.iter().zip(out).enumerate() {
+            expand(inputs.get(index), &mut uniform);
+            *out = (RistrettoPoint::from_uniform_bytes(&uniform) + scalar * &*self.0).compress().0;
+        }
+    }
+
+    pub fn add(
+        &self,
+        points: &[Element],
+        scalars: &[Scalar],
+        out: &mut [Element],
+    ) -> Result<(), InvalidPoint> {
+        for ((point, scalar), out) in points.iter().zip(scalars).zip(out) {
+            *out = (decode(point)? + scalar * &*self.0).compress().0;
+        }
+        Ok(())
+    }
+}
 
 pub fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, out: &mut [Element]) {
     let expand = expander(domain);
@@ -55,7 +84,7 @@ pub fn sum(points: &[Element]) -> Result<RistrettoPoint, InvalidPoint> {
 }
 
 /// Half the sum of encodings that this crate made, of which some may be the identity.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 pub fn half_sum(points: &[Element]) -> RistrettoPoint {
     points.iter().filter_map(|point| CompressedRistretto(*point).decompress()).sum::<RistrettoPoint>()
         * Scalar::ONE.div_by_2()

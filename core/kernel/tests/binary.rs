@@ -53,16 +53,24 @@ impl Task for AllFields {
         check::<Gf128<W::Block>>(0x87);
         check::<Gf256<W::Block>>(0x425);
 
-        let a = [u64::MAX, 3 << 62, 77, 1 << 63];
-        let b = [5, u64::MAX, 1 << 60, 1 << 63];
+        let a = [u64::MAX, 3 << 62, 77, 1 << 63, 0, 9, u64::MAX, 1];
+        let b = [5, u64::MAX, 1 << 60, 1 << 63, 7, 9, u64::MAX, 1 << 63];
         let lanes = Gf64(W::from_words(a)).times(Gf64(W::from_words(b))).0.to_words();
         for i in 0..W::COUNT {
             assert_eq!(lanes[i].to_le_bytes()[..], reference(&a[i].to_le_bytes(), &b[i].to_le_bytes(), 0x1b));
         }
+
+        let [x, y] = [a, b].map(W::from_words);
+        let block = |words: [u64; 8], at: usize| [words[at], words[at + 1]].map(u64::to_le_bytes).concat();
+        let sum = Gf128Sum::default().plus(x, y).plus(y, y).reduce().to_words();
+        for at in (0..W::COUNT).step_by(2) {
+            assert_eq!(block(sum, at), reference(&block((x ^ y).to_words(), at), &block(b, at), 0x87));
+        }
+        assert!((0..W::COUNT).all(|i| x.equals(y).to_words()[i] == if a[i] == b[i] { u64::MAX } else { 0 }));
     }
 }
 
 #[test]
 fn products_and_inverses() {
-    Backend::available().into_iter().for_each(|backend| backend.run(AllFields));
+    Backend::available().into_iter().for_each(|backend| backend.run_widest(AllFields));
 }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::hint::black_box;
 use std::os::unix::fs::FileExt;
 
-use psi_kernel::{Kernel, Scalar, Scalars};
+use psi_kernel::{FixedBase, Kernel, Scalar, Scalars};
 
 /// Well past what the kernel wipes.
 const DEPTH: usize = 256 * 1024;
@@ -32,6 +32,9 @@ fn every_call_wipes_all_the_stack_that_it_used() {
         check("multiply_generator", &mut || kernel.multiply_generator(&scalars, &mut points));
         check("hash_and_multiply", &mut || kernel.hash_and_multiply(b"stack", &inputs, each, &mut out));
         check("multiply", &mut || kernel.multiply(&points, each, &mut out).unwrap());
+        let base = FixedBase::new(kernel, &points[0]).unwrap();
+        check("hash_and_add", &mut || base.hash_and_add(b"stack", &inputs, &scalars, &mut out));
+        check("add", &mut || base.add(&points, &scalars, &mut out).unwrap());
         check("finalize", &mut || kernel.finalize(&inputs, &points, &mut tags));
         check("map_and_multiply", &mut || kernel.map_and_multiply(&tags, each, &mut out));
     }

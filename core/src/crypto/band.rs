@@ -1,7 +1,7 @@
 //! The random band store of Bienstock, Patel, Seo and Yeo ("Near-Optimal Oblivious Key-Value Stores"), in segments.
 //!
 //! An entry has a start and a band of 256 bits. Its value is the XOR of the columns from its start on that its band
-//! picks. The time that solving and reading take depends on the bands.
+//! picks. The time that solving takes depends on the bands, and so does that of reading values of several blocks.
 
 use super::wiped::Wiped;
 
@@ -128,6 +128,9 @@ impl Solver {
 /// Sets `value` to a segment's value at a start and a band. Each column has as many bytes as `value`.
 pub fn read(columns: &[u8], start: usize, band: Band, value: &mut [u8]) {
     let value_bytes = value.len();
+    if let (BLOCK_BYTES, Some(window)) = (value_bytes, columns[start * value_bytes..].first_chunk()) {
+        return value.copy_from_slice(&psi_kernel::band::picked_sum(window, band.words()));
+    }
     let mut done = 0;
     while done < value_bytes {
         let window = &columns[start * value_bytes + done..];

@@ -60,6 +60,29 @@ pub const CIRCUIT_SHARES: &[u8] = b"psi/1/circuit-shares";
 pub const CIRCUIT_FREE_COLUMNS: &[u8] = b"psi/1/circuit-free-columns";
 pub const CIRCUIT_UNIT: &[u8] = b"psi/1/circuit-unit";
 pub const CIRCUIT_ROOTS: &[u8] = b"psi/1/circuit-roots";
+pub const VOLE: &[u8] = b"psi/1/vole-";
+pub const VOLE_NONCE: &[u8] = b"psi/1/vole-nonce";
+pub const VOLE_TRANSFERS: &[u8] = b"psi/1/vole-transfers";
+pub const VOLE_KEM: &[u8] = b"psi/1/vole-kem";
+pub const VOLE_BASE_NUMBERS: &[u8] = b"psi/1/vole-numbers";
+pub const VOLE_CHOICES: &[u8] = b"psi/1/vole-choices";
+pub const VOLE_ROOTS: &[u8] = b"psi/1/vole-roots";
+pub const VOLE_CHALLENGES: &[u8] = b"psi/1/vole-challenges";
+pub const VOLE_RECORD: &[u8] = b"psi/1/vole-record";
+pub const OWN_COPY: &[u8] = b"psi/1/own-copy";
+pub const GRANT_SECRET: &[u8] = b"psi/1/grant-secret";
+pub const GRANT_SECRET_ID: &[u8] = b"psi/1/grant-secret-id";
+pub const GRANT_ROOT: &[u8] = b"psi/1/grant-root";
+pub const CELL_ADDRESS: &[u8] = b"psi/1/cell-address";
+pub const CELL_KEY: &[u8] = b"psi/1/cell-key";
+pub const RECEIPT: &[u8] = b"psi/1/receipt";
+pub const REPORT_KEY: &[u8] = b"psi/1/report-key";
+pub const REPLY_ADDRESS: &[u8] = b"psi/1/reply-address";
+pub const SENT_ITEMS: &[u8] = b"psi/1/sent-items";
+
+/// These two are short so that each hash takes one block.
+pub const VOLE_ITEM: &[u8] = b"psi/1/d";
+pub const VOLE_TAG: &[u8] = b"psi/1/t";
 
 /// The same RFC, for mode 1.
 pub const VOPRF_HASH_TO_GROUP: &[u8] = b"HashToGroup-OPRFV1-\x01-ristretto255-SHA512";

@@ -108,6 +108,7 @@ impl Parameters {
             verifiable: self.public_key.is_some(),
             public_key: self.public_key,
             setup: Some(&self.setup[..]).filter(|setup| !setup.is_empty()),
+            may_add_blinds: true,
             tick,
         }
     }

@@ -74,6 +74,8 @@ pub struct Options<'a> {
     pub public_key: Option<PublicKey>,
     /// What [`Publisher::setup`] gave. A publisher is without it only while its secret is new.
     pub setup: Option<&'a [u8]>,
+    /// False only for the answer to a request that was blinded by multiplying.
+    pub may_add_blinds: bool,
     pub tick: Tick<'a>,
 }
 
@@ -83,8 +85,15 @@ impl Options<'_> {
         verifiable: false,
         public_key: None,
         setup: None,
+        may_add_blinds: true,
         tick: &|| Ok(()),
     };
+
+    /// The dataset's public key, if its keys are to be blinded additively. Versions up to 0.3.0 may state none.
+    pub fn blinding_key(&self) -> Option<PublicKey> {
+        let stated = self.public_key.or_else(|| self.setup?.try_into().ok().map(PublicKey));
+        stated.filter(|_| self.may_add_blinds && self.reveal == Reveal::Matches)
+    }
 }
 
 /// What evaluations can be checked against, in hex.

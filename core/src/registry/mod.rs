@@ -36,7 +36,7 @@ pub enum Way {
 pub enum Budget {
     /// It tests one key for each that it is charged.
     Holds,
-    /// It tests more, within a proven multiple.
+    /// It tests more, within a known multiple.
     Bounded,
     /// It tests more, and no bound is proven.
     Unproven,
@@ -79,7 +79,13 @@ pub static PROTOCOLS: &[Protocol] = &[
         ..Protocol::new(Protocol::DEFAULT, Way::Tagged(oprf::TAGGED), Budget::Holds)
     },
     Protocol {
-        capabilities: &[SharedColumns, ClusterPublishing, ClusterQueries],
+        implied_for: &[Reveal::Matches],
+        capabilities: &[SharedColumns],
+        caveat: "It holds against either side, but a cheating querier can test under twice the keys that it is charged. It has no published proof.",
+        ..Protocol::new("vole", Way::OneOff(&one_off::vole::Vole), Budget::Bounded)
+    },
+    Protocol {
+        capabilities: &[SharedColumns, Files, ClusterPublishing, ClusterQueries],
         caveat: "The budget holds against a cheating querier. A publisher can answer selectively.",
         ..Protocol::new("oprf_gls254", Way::Tagged(gls254::TAGGED), Budget::Holds)
     },
@@ -202,6 +208,13 @@ impl Protocol {
     /// Whether a grant must say that the partner is trusted.
     pub fn needs_honest_querier(&self) -> bool {
         self.budget == Budget::Void
+    }
+
+    /// What a query of so many keys is charged, if it is not refused.
+    pub fn charge_for(&self, keys: u64) -> u64 {
+        self.one_off()
+            .filter(|one_off| (1..=one_off.max_keys()).contains(&keys))
+            .map_or(keys, |one_off| one_off.charge(keys))
     }
 
     pub fn one_off(&self) -> Option<&'static dyn OneOff> {

@@ -183,21 +183,19 @@ impl<'a> Calibration<'a> {
 
     fn converse(&self, protocol: &dyn OneOff, sizes: Sizes) -> Result<[f64; 2]> {
         fn run(channel: &dyn Channel, sizes: Sizes) -> Result<Run<'_>> {
-            Ok(Run { channel, sizes, secret: Key::random()?, spare_bytes: u64::MAX / 2 })
+            Ok(Run { channel, sizes, secret: Key::random()?, scratch: &InMemory, spare_bytes: u64::MAX / 2 })
         }
-        let ours = items(sizes.querier as usize);
-        let mut members = items(sizes.publisher as usize).into_iter();
-        let mut next = move |count| Ok(members.by_ref().take(count).collect());
+        let source_of = |keys: u64| {
+            let mut items = items(keys as usize).into_iter();
+            move |count| Ok(items.by_ref().take(count).collect())
+        };
+        let mut ours = source_of(sizes.querier);
+        let mut theirs = source_of(sizes.publisher);
         let [asking, answering] = self.both(
-            |channel| protocol.ask(&run(channel, sizes)?, ours, &mut |_, _| Ok(())),
+            |channel| protocol.ask(&run(channel, sizes)?, &mut ours, &mut |_, _| Ok(())),
             |channel| {
-                one_off::answer(
-                    protocol,
-                    &run(channel, sizes)?,
-                    &mut permit(sizes.querier)?,
-                    &mut next,
-                    &mut |_| Ok(()),
-                )
+                let mut permit = permit(protocol.charge(sizes.querier))?;
+                one_off::answer(protocol, &run(channel, sizes)?, &mut permit, &mut theirs, &mut |_, _| Ok(()))
             },
         )?;
         Ok([asking.seconds, answering.seconds])

@@ -81,7 +81,8 @@ impl Answering<'_> {
     pub fn charge(&self, entry: &mut Entry) -> Result<(Permit, Progress)> {
         let name = &self.dataset.description.dataset;
         let progress = Progress::start(&self.db.settings, self.resources.cancel, &entry.operation, name)?;
-        let permit = self.accounts.charge(self.terms, self.keys, self.receipt, entry)?;
+        let keys = self.dataset.protocol()?.charge_for(self.keys);
+        let permit = self.accounts.charge(self.terms, keys, self.receipt, entry)?;
         Ok((permit, progress))
     }
 

@@ -17,7 +17,8 @@ use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
 use psi_core::protocol::aggregate::Plan;
 use psi_core::protocol::circuit::{Proposal, ReleaseTerms};
-use psi_core::{Digest, Result, ensure, error};
+use psi_core::protocol::{Options, PublicKey};
+use psi_core::{Digest, Result, Tick, ensure, error};
 
 use self::files::bundle::{Bundle, FileChannel};
 use self::metered::metered;
@@ -48,12 +49,14 @@ pub struct QueryHeader {
     pub input: Digest,
     pub aggregate: Option<Plan>,
     pub circuit: Option<Proposal>,
+    /// The dataset's public key, if the keys are blinded additively.
+    pub blinding_key: Option<PublicKey>,
 }
 
 impl QueryHeader {
     /// Of a query that has no plan.
     pub fn new(keys: u64, input: Digest) -> Self {
-        Self { keys, input, aggregate: None, circuit: None }
+        Self { keys, input, aggregate: None, circuit: None, blinding_key: None }
     }
 }
 
@@ -80,6 +83,19 @@ impl Peer {
     /// Whether the query's messages went out earlier, under the same blinds.
     pub fn is_already_sent(&self) -> bool {
         matches!(self.way, Way::Files { .. })
+    }
+
+    /// What the query's protocol is to know of the version. A response is unblinded the way its request was blinded.
+    pub fn options<'a>(&'a self, tick: Tick<'a>) -> Result<Options<'a>> {
+        let options = self.version.parameters().options(tick);
+        let Way::Files { requested, .. } = &self.way else { return Ok(options) };
+        let options = Options { may_add_blinds: requested.blinding_key.is_some(), ..options };
+        ensure!(
+            options.blinding_key() == requested.blinding_key,
+            BadData,
+            "the version imported since the request has another public key; make a new request"
+        );
+        Ok(options)
     }
 
     /// How many keys a query about `keys` of its own has with its padding.

@@ -128,7 +128,7 @@ impl Online {
         };
         let answer = self.connection.query(&query).and_then(|channel| {
             ensure!(channel.receive()?.is_empty(), Malformed, "it answered before it was asked");
-            entry.keys = query.keys;
+            entry.keys = self.version.description().protocol()?.charge_for(query.keys);
             metered(&*channel, None, entry, |channel| talk(channel, progress))
         });
         answer.map_err(blame(&remote.partner))

@@ -33,7 +33,9 @@ pub fn keep(
     let key = format!("{remote}.{query_id}");
     let secrets = Zeroizing::new([blinds.expose(), &header.input.0].concat());
     let secrets = db.vault_for_storing(&context.cancel)?.seal(&key, &secrets)?;
-    db.update(&key, |_| Ok(PendingRequest { secrets: secrets.clone(), keys: header.keys, made_at: now() }))?;
+    let request =
+        PendingRequest { secrets, keys: header.keys, made_at: now(), blinding_key: header.blinding_key };
+    db.update(&key, |_| Ok(request.clone()))?;
     Ok(())
 }
 
@@ -80,5 +82,7 @@ fn open(db: &Database, key: &str, request: PendingRequest) -> Result<(Secret, Qu
     let ([blinds, input], []) = secrets.as_chunks::<32>() else {
         return Err(error!(Storage, "a pending request is damaged"));
     };
-    Ok((Secret::from_bytes(blinds)?, QueryHeader::new(request.keys, Digest(*input))))
+    let header =
+        QueryHeader { blinding_key: request.blinding_key, ..QueryHeader::new(request.keys, Digest(*input)) };
+    Ok((Secret::from_bytes(blinds)?, header))
 }

@@ -47,12 +47,13 @@ pub fn request(
                 }
                 session.progress.stage("blinding", Some(total));
                 let order = Order::ranked(&keys, &blinds, total);
-                let exchange =
-                    Exchange::new(tagged, &description.parameters, &blinds, &order, &context.cancel)?;
+                let tick = || context.cancel.check();
+                let options = description.parameters.options(&tick);
+                let exchange = Exchange::new(tagged, &options, &blinds, &order)?;
                 metered(&channel, None, &mut session.entry, |channel| {
                     exchange.send_all(channel, &mut session.progress)
                 })?;
-                QueryHeader::new(total, keys.digest)
+                QueryHeader { blinding_key: options.blinding_key(), ..QueryHeader::new(total, keys.digest) }
             }
             Mode::Aggregate(_) => {
                 let contributions = Contributions::read(session, description, keys, sums)?;

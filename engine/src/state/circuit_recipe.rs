@@ -44,21 +44,23 @@ impl OnExcess {
 impl CircuitRecipe {
     /// The columns that follow the key's in the input: the sums, the groups, the person, and those of time.
     pub fn columns(&self) -> Vec<InputColumn> {
-        let Outline { sums, group_by, person, time, .. } = &self.outline;
-        let of_time = match time.as_ref().map(|time| &time.stretches) {
-            None => Vec::new(),
-            Some(Stretches::Stated { valid_from, valid_until }) => {
-                valid_from.iter().chain(valid_until).collect()
-            }
-            Some(Stretches::Touches(touches)) => [&touches.event_time]
-                .into_iter()
-                .chain(&touches.priority)
-                .chain(&touches.lookback_column)
-                .collect(),
-        };
+        let Outline { sums, group_by, person, .. } = &self.outline;
         let sums = sums.iter().cloned().map(InputColumn::typed);
         let texts = group_by.iter().chain(person).cloned().map(InputColumn::as_text);
-        sums.chain(texts).chain(of_time.into_iter().cloned().map(InputColumn::typed)).collect()
+        sums.chain(texts).chain(self.time_columns().into_iter().map(InputColumn::typed)).collect()
+    }
+
+    pub fn time_columns(&self) -> Vec<String> {
+        match self.outline.time.as_ref().map(|time| &time.stretches) {
+            None => Vec::new(),
+            Some(Stretches::Stated { valid_from, valid_until }) => {
+                valid_from.iter().chain(valid_until).cloned().collect()
+            }
+            Some(Stretches::Touches(touches)) => {
+                let others = touches.priority.iter().chain(&touches.lookback_column);
+                [&touches.event_time].into_iter().chain(others).cloned().collect()
+            }
+        }
     }
 
     /// As `max_value` lists them.

@@ -5,6 +5,7 @@ use psi_core::policy::Reveal;
 use psi_core::registry::Protocol;
 use serde::{Deserialize, Serialize};
 
+use super::circuit_recipe::CircuitRecipe;
 use super::recipe::Recipe;
 
 /// The options of `publish` that decide what a partner can learn.
@@ -25,6 +26,10 @@ pub struct Disclosure {
     /// Present if rows have time.
     #[serde(default)]
     tick_seconds: Option<u64>,
+    #[serde(default)]
+    time_columns: Vec<String>,
+    #[serde(default)]
+    person: Option<String>,
 }
 
 impl Disclosure {
@@ -42,6 +47,8 @@ impl Disclosure {
             show_totals: circuit.is_some_and(|circuit| circuit.show_totals),
             tick_seconds: circuit
                 .and_then(|circuit| Some(circuit.outline.time.as_ref()?.period.tick_seconds)),
+            time_columns: circuit.map_or(Vec::new(), CircuitRecipe::time_columns),
+            person: circuit.and_then(|circuit| circuit.outline.person.clone()),
         }
     }
 
@@ -76,6 +83,12 @@ impl Disclosure {
         }
         if self.tick_seconds.is_some_and(|seconds| old.tick_seconds.is_none_or(|old| seconds < old)) {
             return Some("its rows have time, at a finer resolution than before".to_owned());
+        }
+        if let Some(column) = self.time_columns.iter().find(|column| !old.time_columns.contains(column)) {
+            return Some(format!("its rows take their time from the new column \"{column}\""));
+        }
+        if let Some(column) = old.person.as_ref().filter(|_| self.person != old.person) {
+            return Some(format!("without person := '{column}', the noise would hide less than a person"));
         }
         // Only a circuit keeps to a grant's noise whatever the partner does.
         let weakness =

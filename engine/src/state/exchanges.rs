@@ -3,6 +3,7 @@
 use psi_core::Digest;
 use psi_core::dataset::Description;
 use psi_core::policy::Time;
+use psi_core::protocol::PublicKey;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
@@ -26,6 +27,9 @@ pub struct PendingRequest {
     /// With the padding.
     pub keys: u64,
     pub made_at: Time,
+    /// The dataset's public key, if the keys were blinded additively.
+    #[serde(default)]
+    pub blinding_key: Option<PublicKey>,
 }
 
 impl Record for Import {

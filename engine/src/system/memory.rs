@@ -43,9 +43,12 @@ impl Allowance {
         ensure!(
             least <= *total,
             BadData,
-            "protocol '{name}' holds a whole query in memory, and for {keys} keys {setting} must be at least {} MiB; \
-             raise it, or use protocol 'oprf', which takes any size",
-            Self::limit_for(least).div_ceil(1 << 20)
+            "for this query of {keys} keys under protocol '{name}', {setting} must be at least {} MiB; raise it, {}",
+            Self::limit_for(least).div_ceil(1 << 20),
+            match protocol.is_circuit() {
+                true => "or ask with fewer keys or groups, or a lower max_rows or max_value",
+                false => "or use protocol 'oprf', which takes any size",
+            }
         );
         let share = |taken: u64| Some(most.min(least + (total - taken).checked_sub(least)? / 2));
         let before =

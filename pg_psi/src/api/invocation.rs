@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
 
 use pgrx::{PgMemoryContexts, pg_sys};
+use psi_engine::catalog::{self, SqlType};
 use psi_engine::source::quoted;
 use psi_engine::{Result, Statement, ensure, is_ambiguous_interval};
 
@@ -23,6 +24,9 @@ impl Invocation {
 
     /// Each argument's text. One that only shows a row type stands for the name of its table.
     pub fn arguments(&self) -> Result<Vec<Option<String>>> {
+        let name = self.name();
+        let function = catalog::functions().find(|function| function.name == name);
+        let parameters = function.map_or(&[][..], |function| function.parameters);
         // SAFETY: the call has `nargs` arguments, and the signature has as many types.
         unsafe {
             let info = (*self.0).flinfo;
@@ -35,7 +39,11 @@ impl Invocation {
                 pg_sys::ANYELEMENTOID => table_of(pg_sys::get_fn_expr_argtype(info, position)).map(Some),
                 _ if argument.isnull => Ok(None),
                 pg_sys::INTERVALOID => Ok(Some(interval(&*argument.value.cast_mut_ptr()))),
-                pg_sys::ANYCOMPATIBLEOID => Ok(self.value(position as usize).map(written_interval)),
+                pg_sys::ANYCOMPATIBLEOID => {
+                    let parameter = parameters.get(position as usize);
+                    let is_time = parameter.is_some_and(|parameter| parameter.ty == SqlType::WrittenTime);
+                    Ok(self.value(position as usize).map(if is_time { text_of } else { written_interval }))
+                }
                 _ => Ok(Some(text_of(Value { datum: argument.value, ty, life: PhantomData }))),
             });
             texts.collect()

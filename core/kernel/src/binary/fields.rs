@@ -94,6 +94,11 @@ element! {
 }
 
 element! {
+    /// In each block, a sum of products in GF(2^128) that is reduced once, at its end: the terms of 1, x^64 and x^128.
+    Gf128Sum(0: W, 1: W, 2: W)
+}
+
+element! {
     /// Modulo x^256 + x^10 + x^5 + x^2 + 1.
     Gf256(0: W, 1: W)
 }
@@ -113,6 +118,22 @@ impl<W: Words> Gf64Sum<W> {
         // x^4 + x^3 + x + 1 = (x + 1)(x^3 + 1).
         let high = high ^ high.shl::<1>();
         Gf64(low ^ high ^ high.shl::<3>())
+    }
+}
+
+impl<W: Words> Gf128Sum<W> {
+    #[inline(always)]
+    pub fn plus(self, a: W, b: W) -> Self {
+        self ^ Self(a.clmul::<0x00>(b), a.clmul::<0x01>(b) ^ a.clmul::<0x10>(b), a.clmul::<0x11>(b))
+    }
+
+    #[inline(always)]
+    pub fn reduce(self) -> W {
+        let Self(low, middle, high) = self;
+        let tail = W::splat(0x87);
+        let zero = W::default();
+        let middle = middle ^ high.clmul::<0x01>(tail);
+        low ^ zero.lows(middle) ^ (high ^ middle.highs(zero)).clmul::<0x00>(tail)
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Code is written once against [`Words`], as a [`Task`], and a [`Backend`] runs it.
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod fields;
 mod portable;
 #[cfg(target_arch = "x86_64")]
@@ -10,10 +12,10 @@ mod x86;
 use std::ops::{BitAnd, BitXor};
 use std::sync::OnceLock;
 
-pub use fields::{Field, Gf64, Gf64Sum, Gf112, Gf128, Gf256, invert_all};
+pub use fields::{Field, Gf64, Gf64Sum, Gf112, Gf128, Gf128Sum, Gf256, invert_all};
 
 /// The most words that a vector has.
-pub const MAX_WORDS: usize = 4;
+pub const MAX_WORDS: usize = 8;
 
 /// A vector of 64-bit words, in blocks of two. Its methods are fast only within [`Words::vectorized`].
 pub trait Words:
@@ -27,7 +29,19 @@ pub trait Words:
     /// Runs an `#[inline(always)]` closure, compiled with the backend's CPU features.
     fn vectorized<R>(work: impl FnOnce() -> R) -> R;
 
-    fn splat(word: u64) -> Self;
+    #[inline(always)]
+    fn splat(word: u64) -> Self {
+        Self::from_words([word; MAX_WORDS])
+    }
+
+    #[inline(always)]
+    fn from_fn(mut word: impl FnMut(usize) -> u64) -> Self {
+        let mut words = [0; MAX_WORDS];
+        for (at, out) in words[..Self::COUNT].iter_mut().enumerate() {
+            *out = word(at);
+        }
+        Self::from_words(words)
+    }
 
     /// From the first `COUNT` words.
     fn from_words(words: [u64; MAX_WORDS]) -> Self;
@@ -38,6 +52,9 @@ pub trait Words:
     /// In each block, the carry-less product of one word of each. Bit 0 of `WHICH` picks the word
     /// of `self` and bit 4 that of `other`.
     fn clmul<const WHICH: i32>(self, other: Self) -> Self;
+
+    /// All ones in each word that is equal in both.
+    fn equals(self, other: Self) -> Self;
 
     /// In each block, the low word of `self` and then that of `other`.
     fn lows(self, other: Self) -> Self;
@@ -66,6 +83,10 @@ pub struct Backend(Kind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
+    #[cfg(target_arch = "aarch64")]
+    Pmull,
+    #[cfg(target_arch = "x86_64")]
+    Vpclmul512,
     #[cfg(target_arch = "x86_64")]
     Vpclmul,
     #[cfg(target_arch = "x86_64")]
@@ -74,15 +95,25 @@ enum Kind {
 }
 
 impl Backend {
-    /// The fastest, or the one that `PSI_KERNEL` names.
+    /// The fastest, or the one that `PSI_KERNEL` names. The choice `avx2` there rules out AVX-512 here too.
     pub fn selected() -> Self {
         static SELECTED: OnceLock<Backend> = OnceLock::new();
-        *SELECTED.get_or_init(|| crate::preferred(Self::available(), Self::name))
+        *SELECTED.get_or_init(|| {
+            let mut available = Self::available();
+            available.retain(|backend| {
+                backend.name() != "vpclmul512" || crate::Kernel::selected().name() != "avx2"
+            });
+            crate::preferred(available, Self::name)
+        })
     }
 
     /// Fastest first.
     pub fn available() -> Vec<Self> {
         let kinds = [
+            #[cfg(target_arch = "aarch64")]
+            arm::has_pmull().then_some(Kind::Pmull),
+            #[cfg(target_arch = "x86_64")]
+            x86::has_vpclmul512().then_some(Kind::Vpclmul512),
             #[cfg(target_arch = "x86_64")]
             x86::has_vpclmul().then_some(Kind::Vpclmul),
             #[cfg(target_arch = "x86_64")]
@@ -94,6 +125,10 @@ impl Backend {
 
     pub fn name(self) -> &'static str {
         match self.0 {
+            #[cfg(target_arch = "aarch64")]
+            Kind::Pmull => "pmull",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Vpclmul512 => "vpclmul512",
             #[cfg(target_arch = "x86_64")]
             Kind::Vpclmul => "vpclmul",
             #[cfg(target_arch = "x86_64")]
@@ -102,10 +137,22 @@ impl Backend {
         }
     }
 
+    /// Like [`Backend::run`], for a task that also gains from vectors of four blocks.
+    pub fn run_widest<T: Task>(self, task: T) -> T::Output {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == Kind::Vpclmul512 {
+            return task.run::<x86::Quadruple>();
+        }
+        self.run(task)
+    }
+
+    /// On vectors of one or two blocks.
     pub fn run<T: Task>(self, task: T) -> T::Output {
         match self.0 {
+            #[cfg(target_arch = "aarch64")]
+            Kind::Pmull => task.run::<arm::Block>(),
             #[cfg(target_arch = "x86_64")]
-            Kind::Vpclmul => task.run::<x86::Double>(),
+            Kind::Vpclmul512 | Kind::Vpclmul => task.run::<x86::Double>(),
             #[cfg(target_arch = "x86_64")]
             Kind::Pclmul => task.run::<x86::Single>(),
             Kind::Portable => task.run::<portable::Block>(),

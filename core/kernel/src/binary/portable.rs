@@ -16,23 +16,24 @@ impl Words for Block {
     }
 
     #[inline]
-    fn splat(word: u64) -> Self {
-        Self([word; 2])
-    }
-
-    #[inline]
     fn from_words([low, high, ..]: [u64; MAX_WORDS]) -> Self {
         Self([low, high])
     }
 
     #[inline]
     fn to_words(self) -> [u64; MAX_WORDS] {
-        [self.0[0], self.0[1], 0, 0]
+        std::array::from_fn(|at| self.0.get(at).copied().unwrap_or(0))
     }
 
     #[inline]
     fn clmul<const WHICH: i32>(self, other: Self) -> Self {
         Self::of(product(self.0[WHICH as usize & 1], other.0[WHICH as usize >> 4]))
+    }
+
+    #[inline]
+    fn equals(self, other: Self) -> Self {
+        let is_zero = |word: u64| std::hint::black_box(!word & word.wrapping_sub(1)) >> 63;
+        Self((self ^ other).0.map(|difference| std::hint::black_box(is_zero(difference).wrapping_neg())))
     }
 
     #[inline]

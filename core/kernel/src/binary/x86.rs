@@ -1,6 +1,6 @@
-//! Vectors on PCLMULQDQ, and on VPCLMULQDQ with AVX2.
+//! Vectors on PCLMULQDQ, and on VPCLMULQDQ with AVX2 or AVX-512.
 //!
-//! Only [`Backend::run`](super::Backend::run) names these types, for a CPU that has their features.
+//! Only a [`Backend`](super::Backend) names these types, for a CPU that has their features.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -14,6 +14,10 @@ pub fn has_pclmul() -> bool {
 
 pub fn has_vpclmul() -> bool {
     has_pclmul() && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("vpclmulqdq")
+}
+
+pub fn has_vpclmul512() -> bool {
+    has_vpclmul() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw")
 }
 
 /// Methods that are one intrinsic each.
@@ -44,11 +48,6 @@ macro_rules! vector {
                 }
                 // SAFETY: the type is in use, so the CPU has its features.
                 unsafe { run(work) }
-            }
-
-            #[inline(always)]
-            fn splat(word: u64) -> Self {
-                Self::from_words([word; MAX_WORDS])
             }
 
             #[inline(always)]
@@ -91,6 +90,7 @@ macro_rules! single {
     ($name:ident, $features:tt) => {
         vector!($name(__m128i), 2, Self, $features, _mm_xor_si128, _mm_and_si128,
             clmul<WHICH>(other) = _mm_clmulepi64_si128;
+            equals(other) = _mm_cmpeq_epi64;
             lows(other) = _mm_unpacklo_epi64;
             highs(other) = _mm_unpackhi_epi64;
             shl<BITS>() = _mm_slli_epi64;
@@ -105,9 +105,40 @@ single!(Half, "pclmulqdq,avx2");
 
 vector!(Double(__m256i), 4, Half, "pclmulqdq,avx2,vpclmulqdq", _mm256_xor_si256, _mm256_and_si256,
     clmul<WHICH>(other) = _mm256_clmulepi64_epi128;
+    equals(other) = _mm256_cmpeq_epi64;
     lows(other) = _mm256_unpacklo_epi64;
     highs(other) = _mm256_unpackhi_epi64;
     shl<BITS>() = _mm256_slli_epi64;
     shr<BITS>() = _mm256_srli_epi64;
     shr_bytes<BYTES>() = _mm256_bsrli_epi128;
 );
+
+vector!(Quadruple(__m512i), 8, Half, "pclmulqdq,avx2,vpclmulqdq,avx512f,avx512bw", _mm512_xor_si512, _mm512_and_si512,
+    clmul<WHICH>(other) = _mm512_clmulepi64_epi128;
+    equals(other) = equal_words;
+    lows(other) = _mm512_unpacklo_epi64;
+    highs(other) = _mm512_unpackhi_epi64;
+    shl<BITS>() = shift_left;
+    shr<BITS>() = shift_right;
+    shr_bytes<BYTES>() = _mm512_bsrli_epi128;
+);
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn equal_words(a: __m512i, b: __m512i) -> __m512i {
+    // As a mask register it could steer a masked load.
+    std::hint::black_box(_mm512_maskz_set1_epi64(_mm512_cmpeq_epi64_mask(a, b), -1))
+}
+
+/// AVX-512's shifts by a constant take one of another type.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn shift_left<const BITS: i32>(words: __m512i) -> __m512i {
+    _mm512_sll_epi64(words, _mm_cvtsi32_si128(BITS))
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn shift_right<const BITS: i32>(words: __m512i) -> __m512i {
+    _mm512_srl_epi64(words, _mm_cvtsi32_si128(BITS))
+}

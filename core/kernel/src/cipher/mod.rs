@@ -1,6 +1,7 @@
 //! AES-128 on sixteen blocks side by side, by the CPU's own instructions, chosen at run time.
 //!
-//! The `aes` crate is fast only on long runs of blocks, and a gate of a circuit has few. It is the fallback here.
+//! The `aes` crate is fast only on long runs of blocks, and a gate of a circuit has few. It is the fallback here,
+//! and on ARM it uses the CPU's AES instructions if there are any.
 
 mod wide;
 #[cfg(target_arch = "x86_64")]

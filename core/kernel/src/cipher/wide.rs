@@ -38,6 +38,12 @@ impl Wide {
         u128::from(self.0[2 * k]) | u128::from(self.0[2 * k + 1]) << 64
     }
 
+    #[inline(always)]
+    pub fn set_block(&mut self, k: usize, block: u128) {
+        self.0[2 * k] = block as u64;
+        self.0[2 * k + 1] = (block >> 64) as u64;
+    }
+
     /// All ones in each block whose bit 0 is set.
     #[inline(always)]
     pub fn lowest_bits(&self) -> Self {

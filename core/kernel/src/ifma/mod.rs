@@ -7,7 +7,7 @@ mod sha512;
 use std::arch::x86_64::__m512i;
 use std::sync::LazyLock;
 
-use crate::lanes::fixed::Table;
+use crate::lanes::fixed;
 use crate::message::{Domain, ELEMENT_LENGTH, FINALIZE, Inputs};
 use crate::{Element, InvalidPoint, Scalar, Scalars, lanes};
 use field::Vector;
@@ -18,6 +18,8 @@ const LANES: usize = 8;
 /// Proof that this CPU can run the backend, and the only way into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ifma(());
+
+pub struct Table(fixed::Table<Vector>);
 
 impl Ifma {
     pub fn detect() -> Option<Ifma> {
@@ -35,7 +37,8 @@ impl Ifma {
         out: &mut [Element],
     ) {
         // SAFETY: `self` shows that the CPU has AVX-512F.
-        unsafe { hash_and_multiply(domain, inputs, scalars, out) }
+        let expander = unsafe { expander(domain, inputs) };
+        lanes::map_and_multiply::<Vector>(expander, scalars, out)
     }
 
     pub fn map_and_multiply(self, uniform: &[[u8; 64]], scalars: Scalars<'_>, out: &mut [Element]) {
@@ -52,12 +55,16 @@ impl Ifma {
     }
 
     pub fn multiply_generator(self, scalars: &[Scalar], out: &mut [Element]) {
-        static TABLE: LazyLock<Table<Vector>> = LazyLock::new(Table::new);
+        static TABLE: LazyLock<fixed::Table<Vector>> = LazyLock::new(fixed::Table::of_generator);
         TABLE.multiply(scalars, out)
     }
 
+    pub fn table(self, base: &Element) -> Result<Table, InvalidPoint> {
+        fixed::Table::new(base).map(Table)
+    }
+
     pub fn doubled_partial_sums(self, points: &[Element]) -> Result<Vec<Element>, InvalidPoint> {
-        lanes::fixed::doubled_partial_sums::<Vector>(points)
+        fixed::doubled_partial_sums::<Vector>(points)
     }
 
     pub fn finalize(self, inputs: Inputs<'_>, elements: &[Element], out: &mut [[u8; 64]]) {
@@ -66,11 +73,29 @@ impl Ifma {
     }
 }
 
+impl Table {
+    pub fn hash_and_add(&self, domain: &Domain, inputs: Inputs<'_>, scalars: &[Scalar], out: &mut [Element]) {
+        // SAFETY: only an `Ifma` makes a table, which shows that the CPU has AVX-512F.
+        let expander = unsafe { expander(domain, inputs) };
+        self.0.map_and_add(expander, scalars, out)
+    }
+
+    pub fn add(
+        &self,
+        points: &[Element],
+        scalars: &[Scalar],
+        out: &mut [Element],
+    ) -> Result<(), InvalidPoint> {
+        self.0.add(points, scalars, out)
+    }
+}
+
+/// `expand_message_xmd` of the inputs from a given one on, a vector's worth at a time.
 #[target_feature(enable = "avx512f")]
-fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, out: &mut [Element]) {
+fn expander(domain: &Domain, inputs: Inputs<'_>) -> impl FnMut(usize, &mut [[u8; 64]]) {
     let mut b0 = Messages::after_z_pad(&[&vec![0; inputs.width()][..], &domain.after_input].concat());
     let mut b1 = Messages::new(&[&[0; 64][..], &domain.after_b0].concat());
-    let expand_message = |first: usize, digests: &mut [[u8; 64]]| {
+    move |first: usize, digests: &mut [[u8; 64]]| {
         for lane in 0..digests.len() {
             b0.write(lane, 0, inputs.get(first + lane));
         }
@@ -79,8 +104,7 @@ fn hash_and_multiply(domain: &Domain, inputs: Inputs<'_>, scalars: Scalars<'_>, 
             b1.write(lane, 0, digest);
         }
         b1.digest(digests);
-    };
-    lanes::map_and_multiply::<Vector>(expand_message, scalars, out);
+    }
 }
 
 #[target_feature(enable = "avx512f")]

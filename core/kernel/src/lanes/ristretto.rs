@@ -72,6 +72,31 @@ pub fn decode<F: Field>(encoded: [&[Element]; 2]) -> Result<[Point<F>; 2], Inval
     if faults == 0 { Ok(points) } else { Err(InvalidPoint) }
 }
 
+/// Encodes (section 4.3.2) two vectors' worth of points, and writes the first `out.len()`. The identity gives zeros.
+pub fn encode<F: Field>(points: &[Point<F>; 2], out: &mut [Element]) {
+    let one = F::constant(&ONE);
+    let i = F::constant(&SQRT_M1);
+    let extended = points.map(|Point { e, f, g, h }| [e.times(&h), g.times(&f), f.times(&h), e.times(&g)]);
+    let parts = extended.map(|[x, y, z, _]| (z.plus(&y).times(&z.minus(&y)), x.times(&y)));
+    let roots = sqrt_ratios(parts.map(|(u1, u2)| (one, u1.times(&u2.squared()))));
+    for (n, out) in out.chunks_mut(F::LANES).enumerate() {
+        let [x0, y0, z0, t0] = &extended[n];
+        let (u1, u2) = &parts[n];
+        let (_, invsqrt) = &roots[n];
+        let den1 = invsqrt.times(u1);
+        let den2 = invsqrt.times(u2);
+        let z_inv = den1.times(&den2).times(t0);
+
+        let rotate = t0.times(&z_inv).is_negative();
+        let x = x0.replaced(rotate, &y0.times(&i));
+        let y = y0.replaced(rotate, &x0.times(&i));
+        let den_inv = den2.replaced(rotate, &den1.times(&F::constant(&INVSQRT_A_MINUS_D)));
+
+        let y = y.replaced(x.times(&z_inv).is_negative(), &y.negated());
+        den_inv.times(&z0.minus(&y)).abs().store(out);
+    }
+}
+
 /// Doubles the points and writes the first `out.len()` encodings.
 ///
 /// For a double (e/f, g/h), the square root of section 4.3.2 is a rational function of e, f, g and

@@ -19,17 +19,21 @@ pub struct Digits {
 }
 
 impl Digits {
-    /// The digits of half of each scalar. Lanes past the last scalar hold zero.
+    pub fn of_halves<'a>(scalars: impl Iterator<Item = &'a Scalar>) -> Self {
+        Self::of(scalars.map(Scalar::div_by_2))
+    }
+
+    /// Lanes past the last scalar hold zero.
     ///
     /// With c the sum of 8 * 16^i, the digits of k are those of (k + c) mod l, less 8 each, and no
     /// carry runs between them. As l < 2^252 + 2^248, the top one is at most 16 - 8.
-    pub fn of_halves<'a>(scalars: impl Iterator<Item = &'a Scalar>) -> Self {
+    pub fn of(scalars: impl Iterator<Item = Scalar>) -> Self {
         let mut offset = [0x88; 32];
         offset[31] = 0x08;
         let offset = Scalar::from_bytes_mod_order(offset);
         let mut shifted = Zeroizing::new([offset; MAX_LANES]);
         for (shifted, scalar) in shifted.iter_mut().zip(scalars) {
-            *shifted += scalar.div_by_2();
+            *shifted += scalar;
         }
 
         let mut digits = Digits { magnitudes: [[0; MAX_LANES]; WINDOWS], negative: [0; WINDOWS] };

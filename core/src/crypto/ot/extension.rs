@@ -12,7 +12,7 @@ use psi_kernel::cipher::{Cipher, Wide};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use super::base::{self, RECEIVER_BYTES, SENDER_BYTES};
+use super::meeting::{BothSeeds, ChosenSeeds};
 use crate::channel::Channel;
 use crate::crypto::labels;
 use crate::crypto::secret::Key;
@@ -72,16 +72,15 @@ pub fn message_bytes(blocks: usize) -> usize {
 impl Receiver {
     /// `secret` is fresh for this session.
     pub fn handshake(channel: &dyn Channel, secret: &Key) -> Result<Self> {
-        let ours = base::Sender::new(secret)?;
-        channel.send_pieces(&ours.message)?;
-        let theirs = channel.receive_exactly(BITS * RECEIVER_BYTES, "the base transfers")?;
-        let seeds = channel.compute(|| ours.seeds(&theirs, BITS))?;
-        let columns = [0, 1].map(|side| seeds.iter().map(|pair| Cipher::new(&pair[side])).collect());
-        Ok(Self {
-            session: Session::new(&ours.message, &theirs),
-            columns,
+        Ok(Self::new(&BothSeeds::meet(channel, secret)?, secret))
+    }
+
+    pub fn new(base: &BothSeeds, secret: &Key) -> Self {
+        Self {
+            session: Session { transcript: base.transcript, blocks: 0 },
+            columns: [0, 1].map(|side| base.seeds.iter().map(|pair| Cipher::new(&pair[side])).collect()),
             randomness: secret.derive(labels::CHOICES),
-        })
+        }
     }
 
     /// A block of transfers for each number, and the message that makes them.
@@ -119,16 +118,16 @@ impl Receiver {
 impl Sender {
     /// `secret` is fresh for this session.
     pub fn handshake(channel: &dyn Channel, secret: &Key) -> Result<Self> {
-        let ours = channel.compute(|| base::Receiver::new(secret, BITS))?;
-        channel.send_pieces(ours.message())?;
-        let theirs = channel.receive_exactly(SENDER_BYTES, "the base transfers")?;
-        let seeds = channel.compute(|| ours.seeds(&theirs.as_chunks().0[0]))?;
-        Ok(Self {
-            session: Session::new(&theirs, ours.message()),
-            columns: seeds.iter().map(Cipher::new).collect(),
-            delta: Zeroizing::new(u128::from_le_bytes(ours.choices.as_chunks().0[0])),
+        Ok(Self::new(&ChosenSeeds::meet(channel, secret)?))
+    }
+
+    pub fn new(base: &ChosenSeeds) -> Self {
+        Self {
+            session: Session { transcript: base.transcript, blocks: 0 },
+            columns: base.seeds.iter().map(Cipher::new).collect(),
+            delta: base.choices.clone(),
             is_sound: true.into(),
-        })
+        }
     }
 
     /// Refuses a message of more than `most` blocks, and one whose columns do not all hold the same choices.
@@ -242,10 +241,6 @@ pub fn spread(number: u128, bit: usize) -> u128 {
 }
 
 impl Session {
-    fn new(sender: &[u8], receiver: &[u8]) -> Self {
-        Self { transcript: Digest::of_all(&[sender, receiver]), blocks: 0 }
-    }
-
     /// One more block covers the choices.
     fn reserve(&mut self, blocks: usize) -> Ticket {
         let first = self.blocks;

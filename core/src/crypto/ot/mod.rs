@@ -3,6 +3,7 @@
 pub mod base;
 pub mod batch;
 pub mod extension;
+pub mod meeting;
 pub mod sparse;
 
 /// What one base transfer delivers: an AES key.

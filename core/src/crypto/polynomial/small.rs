@@ -40,15 +40,14 @@ impl Task for Interpolate<'_> {
                 std::array::from_fn(|word| (word * size).min(points.len() - size));
             vectorized!(W, {
                 for (i, x) in xs.iter_mut().enumerate() {
-                    *x = Gf64(W::from_words(starts.map(|start| points[start + i])));
+                    *x = Gf64(W::from_fn(|word| points[starts[word] + i]));
                 }
                 vanishing(&xs, &mut product);
                 derivative(&product, &xs, &mut weights);
                 invert_all(&mut weights);
                 for (i, terms) in terms.as_chunks_mut::<SLICES>().0.iter_mut().enumerate() {
                     for (slice, term) in terms.iter_mut().enumerate() {
-                        *term =
-                            Gf64(W::from_words(starts.map(|start| rows[start + i][slice]))).times(weights[i]);
+                        *term = Gf64(W::from_fn(|word| rows[starts[word] + i][slice])).times(weights[i]);
                     }
                 }
                 // The quotients M/(x - a) give up their coefficients together, from the top.
@@ -109,7 +108,7 @@ impl Task for Evaluate<'_> {
     fn run<W: Words>(self) {
         vectorized!(W, {
             for (points, values) in self.points.chunks(W::COUNT).zip(self.values.chunks_mut(W::COUNT)) {
-                let x = Gf64(W::from_words(std::array::from_fn(|word| points[word.min(points.len() - 1)])));
+                let x = Gf64(W::from_fn(|word| points[word.min(points.len() - 1)]));
                 let mut sums = [Gf64Sum::default(); SLICES];
                 let mut power = Gf64::small(1);
                 for coefficient in self.coefficients {

@@ -10,6 +10,7 @@
 //! 5. [`release`]: the publisher adds noise, and opens the cells that pass the threshold.
 
 mod clear;
+mod expense;
 mod garbling;
 mod lookup;
 mod parties;
@@ -21,18 +22,18 @@ mod switching;
 pub use self::clear::credit::{Touch, credit, union_by_group};
 pub use self::clear::payload::{Needs, Stretch, drop_overlaps, needs, trim, write_payload};
 pub use self::clear::slots::{Slot, write_slots};
+pub use self::expense::Expense;
 pub use self::garbling::rehearsal::{Rehearsal, rehearse};
 pub use self::lookup::hashes::{Lookup, MISSING, lookup_of};
 pub use self::lookup::store::{Identifier, NextIdentifier};
 pub use self::parties::{Prepared, SealedCells, answer, ask};
 pub use self::pipeline::Run;
 pub use self::release::terms::ReleaseTerms;
-pub use self::statement::expense::Expense;
 pub use self::statement::outline::{Credit, Outline, Period, Stretches, Timing, Touches};
 pub use self::statement::plan::{MAX_LOOKUPS, MAX_SLOTS, Proposal};
 pub use self::statement::schema::{
-    GroupTotals, MAX_BOUND, MAX_GROUPS, MAX_IDENTIFIERS, MAX_PAYLOAD_BYTES, Measure, PublishedGroup, Schema,
-    padded_identifiers,
+    GroupTotals, MAX_BOUND, MAX_GROUP_NAME_BYTES, MAX_GROUPS, MAX_IDENTIFIERS, MAX_PAYLOAD_BYTES, Measure,
+    PublishedGroup, Schema, padded_identifiers,
 };
 pub use self::statement::shape::Shape;
 

@@ -19,7 +19,7 @@ use crate::policy::Permit;
 use crate::scratch::Shelf;
 use crate::{Code, Digest, Result, Tick};
 
-/// The querier's work whose time depends on its keys. It is done before the publisher hears of the query.
+/// The querier's work whose time depends on its keys. It is done before the query opens.
 pub struct Prepared {
     items: Wiped<Lookup>,
     crossings: Crossings,

@@ -20,12 +20,17 @@ impl<W: Words> Gf254<W> {
     /// From `LANES` encodings, or fewer: the last is then repeated.
     pub fn load(encodings: &[impl AsRef<[u8]>]) -> Self {
         let half = |first: usize| {
-            W::from_words(std::array::from_fn(|word| {
+            W::from_fn(|word| {
                 let encoding = encodings[(word / 2).min(encodings.len() - 1)].as_ref();
                 u64::from_le_bytes(encoding.as_chunks().0[first + word % 2])
-            }))
+            })
         };
         Self(half(0), half(2))
+    }
+
+    #[inline(always)]
+    pub fn one() -> Self {
+        Self(W::from_fn(|word| 1 - word as u64 % 2), W::default())
     }
 
     pub fn lane(self, lane: usize) -> GFb254 {

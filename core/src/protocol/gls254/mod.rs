@@ -1,38 +1,53 @@
 //! The default protocol on the binary curve GLS-254, as Resende and Aranha have it.
+//!
+//! Keys are blinded additively, under the rules of [`oprf`](super::oprf), if the dataset states its public key.
 
-mod curve;
+mod encoding;
 mod field;
+mod multiply;
+mod point;
 
-use crrl::gls254::Scalar;
+use crrl::gls254::{Point, Scalar};
 use psi_kernel::Element;
 use psi_kernel::binary::Backend;
 use zeroize::Zeroizing;
 
-use self::curve::{Inputs, Multiply};
-use super::{CHUNK_KEYS, Options, Publisher, Querier, Tag, Tagged, answers, elements};
+use self::encoding::Inputs;
+use self::multiply::{AddMultiples, FixedBase, Multiply, Tabulate};
+use super::{CHUNK_KEYS, Options, PublicKey, Publisher, Querier, Tag, Tagged, answers, elements};
 use crate::crypto::labels;
 use crate::crypto::scalar::Wiped;
 use crate::crypto::secret::{Key, Secret};
 use crate::key::Item;
 use crate::parallel::prelude::*;
 use crate::policy::Permit;
-use crate::{Result, error};
+use crate::{Error, Result, error};
 
 pub const TAGGED: Tagged = Tagged::new(publisher, querier);
 
 type Scalars = Zeroizing<Vec<Wiped<Scalar>>>;
 
+/// How to read a chunk of inputs.
+type Reading<'a> = fn(&'a [Element]) -> Inputs<'a>;
+
 fn publisher(secret: &Secret, _: &Options) -> Result<Box<dyn Publisher>> {
     Ok(Box::new(Server(scalars(&secret.derive(labels::GLS_KEY), 0, 1)?)))
 }
 
-fn querier(secret: &Secret, _: &Options) -> Result<Box<dyn Querier>> {
-    Ok(Box::new(Client(secret.derive(labels::BLINDS))))
+fn querier(secret: &Secret, options: &Options) -> Result<Box<dyn Querier>> {
+    let blinds = secret.derive(labels::BLINDS);
+    let Some(PublicKey(key)) = options.blinding_key() else { return Ok(Box::new(MultiplyingClient(blinds))) };
+    let table = |point: &Element| Backend::selected().run_widest(Tabulate(point)).ok_or_else(invalid_point);
+    Ok(Box::new(AddingClient { blinds, generator: table(&Point::BASE.encode())?, public_key: table(&key)? }))
 }
 
 struct Server(Scalars);
 
 impl Publisher for Server {
+    fn setup(&self) -> Option<Vec<u8>> {
+        Some(Point::mulgen(&self.0[0].0).encode().to_vec())
+    }
+
     fn mask(&self, items: &[Item]) -> Result<Vec<Tag>> {
         Ok(Tag::all(items, &multiply(Inputs::Hashed, items, &self.0)?))
     }
@@ -44,10 +59,30 @@ impl Publisher for Server {
     }
 }
 
-/// Blinds are drawn again from their key when the answer comes.
-struct Client(Key);
+/// Both clients draw their blinds again from their key when the answer comes.
+struct AddingClient {
+    blinds: Key,
+    generator: FixedBase,
+    public_key: FixedBase,
+}
 
-impl Querier for Client {
+impl Querier for AddingClient {
+    fn blind(&mut self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
+        let blinds = scalars(&self.blinds, batch, items.len())?;
+        Ok(add_multiples(Inputs::Hashed, items, &self.generator, &blinds)?.as_flattened().to_vec())
+    }
+
+    fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
+        let evaluated = answers(response, items.len())?;
+        let mut blinds = scalars(&self.blinds, batch, items.len())?;
+        blinds.iter_mut().for_each(|blind| blind.0 = -blind.0);
+        Ok(Tag::all(items, &add_multiples(Inputs::Encoded, evaluated, &self.public_key, &blinds)?))
+    }
+}
+
+struct MultiplyingClient(Key);
+
+impl Querier for MultiplyingClient {
     fn blind(&mut self, batch: u64, items: &[Item]) -> Result<Vec<u8>> {
         Ok(multiply(Inputs::Hashed, items, &scalars(&self.0, batch, items.len())?)?.as_flattened().to_vec())
     }
@@ -79,20 +114,49 @@ fn scalars(key: &Key, stream: u64, count: usize) -> Result<Scalars> {
 }
 
 fn multiply<'a>(
-    read: fn(&'a [Element]) -> Inputs<'a>,
+    read: Reading<'a>,
     inputs: &'a [Element],
     scalars: &[Wiped<Scalar>],
 ) -> Result<Zeroizing<Vec<Element>>> {
-    let mut products = Zeroizing::new(vec![Element::default(); inputs.len()]);
-    let chunks = inputs.par_chunks(CHUNK_KEYS).zip(products.par_chunks_mut(CHUNK_KEYS)).enumerate();
-    let done = chunks.try_for_each(|(chunk, (inputs, out))| {
-        let scalars = if scalars.len() == 1 { scalars } else { &scalars[chunk * CHUNK_KEYS..][..out.len()] };
-        psi_kernel::with_stack_wiped(|| {
-            Backend::selected().run(Multiply { inputs: read(inputs), scalars, out })
-        })
-        .ok_or(())
-    });
-    done.map(|()| products).map_err(|()| {
-        error!(Malformed, "a message holds an invalid point: the neutral element, or no GLS-254 encoding")
+    in_chunks(inputs.len(), |first, out| {
+        let inputs = read(&inputs[first..][..out.len()]);
+        let scalars = if scalars.len() == 1 { scalars } else { &scalars[first..][..out.len()] };
+        Backend::selected().run_widest(Multiply { inputs, scalars, out })
     })
 }
+
+fn add_multiples<'a>(
+    read: Reading<'a>,
+    inputs: &'a [Element],
+    base: &FixedBase,
+    scalars: &[Wiped<Scalar>],
+) -> Result<Zeroizing<Vec<Element>>> {
+    in_chunks(inputs.len(), |first, out| {
+        let inputs = read(&inputs[first..][..out.len()]);
+        Backend::selected().run_widest(AddMultiples {
+            inputs,
+            base,
+            scalars: &scalars[first..][..out.len()],
+            out,
+        })
+    })
+}
+
+/// Has `fill` write `count` points on all threads. It is given the number of a chunk's first.
+fn in_chunks(
+    count: usize,
+    fill: impl Fn(usize, &mut [Element]) -> Option<()> + Sync,
+) -> Result<Zeroizing<Vec<Element>>> {
+    let mut points = Zeroizing::new(vec![Element::default(); count]);
+    points.par_chunks_mut(CHUNK_KEYS).enumerate().try_for_each(|(chunk, out)| {
+        psi_kernel::with_stack_wiped(|| fill(chunk * CHUNK_KEYS, out)).ok_or_else(invalid_point)
+    })?;
+    Ok(points)
+}
+
+fn invalid_point() -> Error {
+    error!(Malformed, "a message holds an invalid point: the neutral element, or no GLS-254 encoding")
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,8 +1,8 @@
 //! Protocols in which a tag lasts for one query. Publishing masks nothing, and every query costs the
 //! publisher work in all of its keys.
 //!
-//! They share a shape. The querier sends polynomials that hide its keys, and is left with a tag for each.
-//! The publisher reads those at its own keys, and its [`Reply`] is the tags that it gets, sorted.
+//! They share a shape. The querier sends a store that hides its keys, and is left with a tag for each.
+//! The publisher reads that at its own keys, and its [`Reply`] is the tags that it gets, sorted.
 
 mod elligator;
 mod placement;
@@ -11,6 +11,7 @@ mod reply;
 mod spot;
 pub(crate) mod spot_fast;
 pub(crate) mod spot_low;
+pub(crate) mod vole;
 
 use std::ops::RangeInclusive;
 
@@ -22,6 +23,7 @@ use crate::crypto::polynomial::{Points, Width};
 use crate::crypto::secret::Key;
 use crate::key::{Item, Side};
 use crate::policy::Permit;
+use crate::scratch::Scratch;
 use crate::{Digest, Result, Tick};
 
 pub trait OneOff: Sync {
@@ -31,6 +33,11 @@ pub trait OneOff: Sync {
     /// A query with fewer keys, but not with none, is padded to this many.
     fn min_keys(&self) -> u64 {
         1
+    }
+
+    /// What a query of at least one key, and of at most [`OneOff::max_keys`], is charged.
+    fn charge(&self, keys: u64) -> u64 {
+        keys
     }
 
     /// The bytes that the querier sends, and those that the publisher sends before its reply.
@@ -47,22 +54,21 @@ pub trait OneOff: Sync {
         (sizes.querier as f64, sizes.publisher as f64)
     }
 
-    /// `tags` gets the position of each item, and its tag.
-    fn ask(
-        &self,
-        run: &Run,
-        items: Vec<Item>,
-        tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
-    ) -> Result<()>;
+    /// By a remote chance an item gets no tag. That must not show before the querier has hung up.
+    fn ask(&self, run: &Run, items: Members, tags: OwnTags) -> Result<()>;
 
     /// Only for [`answer`].
     fn evaluate(&self, run: &Run, charged: Charged, items: Members, tags: Tags) -> Result<()>;
 }
 
-/// Gives the publisher's next so many items, or fewer at the end.
+/// Gives a side's next so many items, or fewer at the end.
 pub type Members<'a> = &'a mut dyn FnMut(usize) -> Result<Vec<Item>>;
 
-pub type Tags<'a> = &'a mut dyn FnMut(&[Digest]) -> Result<()>;
+/// Takes the position of one of the querier's items, and its tag.
+pub type OwnTags<'a> = &'a mut dyn FnMut(usize, &Digest) -> Result<()>;
+
+/// Takes some of the publisher's tags. A protocol that can share columns also gives the position of each one's item.
+pub type Tags<'a> = &'a mut dyn FnMut(&[Digest], &[u32]) -> Result<()>;
 
 /// Shows that the querier's keys were taken off a permit.
 pub struct Charged(());
@@ -75,7 +81,7 @@ pub fn answer(
     items: Members,
     tags: Tags,
 ) -> Result<()> {
-    permit.spend(run.sizes.querier)?;
+    permit.spend(protocol.charge(run.sizes.querier))?;
     protocol.evaluate(run, Charged(()), items, tags)
 }
 
@@ -92,6 +98,7 @@ pub struct Run<'a> {
     pub sizes: Sizes,
     /// Fresh for this query.
     pub secret: Key,
+    pub scratch: &'a dyn Scratch,
     /// What it may take beyond the least that it needs.
     pub spare_bytes: u64,
 }

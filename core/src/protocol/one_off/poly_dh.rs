@@ -8,7 +8,7 @@ use curve25519_dalek::edwards::EdwardsBasepointTable;
 use curve25519_dalek::traits::BasepointTable;
 use zeroize::Zeroizing;
 
-use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags, elligator};
+use super::{Charged, Members, OneOff, OwnTags, Reply, Run, Sizes, Tags, elligator};
 use crate::crypto::labels;
 use crate::crypto::polynomial::Width;
 use crate::crypto::rijndael::Rijndael;
@@ -51,12 +51,8 @@ impl OneOff for PolyDh {
         sizes.tree_work(1500.0)
     }
 
-    fn ask(
-        &self,
-        run: &Run,
-        items: Vec<Item>,
-        tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
-    ) -> Result<()> {
+    fn ask(&self, run: &Run, items: Members, tags: OwnTags) -> Result<()> {
+        let items = items(run.sizes.querier as usize)?;
         let channel = run.channel;
         let key = run.secret.derive(labels::AGREEMENT);
         let permutation = permutation();
@@ -120,7 +116,7 @@ impl OneOff for PolyDh {
                     });
                 digests.collect::<Result<Vec<_>>>()
             })?;
-            tags(&digests)?;
+            tags(&digests, &[])?;
         }
         Ok(())
     }

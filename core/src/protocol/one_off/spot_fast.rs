@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use super::placement::{Bins, EMPTY, point};
 use super::spot::{Alice, Bob, OPENING_BYTES, ROW_BYTES, bytes_of, input, row_of};
-use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags};
+use super::{Charged, Members, OneOff, OwnTags, Reply, Run, Sizes, Tags};
 use crate::crypto::labels;
 use crate::crypto::ot::sparse::{BATCH, MAX_ROWS};
 use crate::crypto::polynomial::small::{Evaluate, Interpolate, Row};
@@ -56,12 +56,8 @@ impl OneOff for SpotFast {
         held + batch(KEYS_AT_ONCE.start())..=held + batch(KEYS_AT_ONCE.end())
     }
 
-    fn ask(
-        &self,
-        run: &Run,
-        items: Vec<Item>,
-        tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
-    ) -> Result<()> {
+    fn ask(&self, run: &Run, items: Members, tags: OwnTags) -> Result<()> {
+        let items = items(run.sizes.querier as usize)?;
         let channel = run.channel;
         let bins = Bins::new(run.sizes.querier);
         let bob = Bob::handshake(run)?;
@@ -138,7 +134,7 @@ impl OneOff for SpotFast {
                     channel.keep_alive()
                 })
             })?;
-            tags(&digests)?;
+            tags(&digests, &[])?;
         }
         Ok(())
     }

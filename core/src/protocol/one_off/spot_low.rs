@@ -8,7 +8,7 @@ use std::ops::{Range, RangeInclusive};
 use zeroize::Zeroizing;
 
 use super::spot::{Alice, Bob, OPENING_BYTES, ROW_BYTES, bytes_of, input, row_of};
-use super::{Charged, Members, OneOff, Reply, Run, Sizes, Tags};
+use super::{Charged, Members, OneOff, OwnTags, Reply, Run, Sizes, Tags};
 use crate::crypto::ot::sparse::{BATCH, MAX_ROWS};
 use crate::crypto::polynomial::Width;
 use crate::crypto::polynomial::small::Row;
@@ -50,12 +50,8 @@ impl OneOff for SpotLow {
         sizes.tree_work(60.0)
     }
 
-    fn ask(
-        &self,
-        run: &Run,
-        items: Vec<Item>,
-        tags: &mut dyn FnMut(usize, &Digest) -> Result<()>,
-    ) -> Result<()> {
+    fn ask(&self, run: &Run, items: Members, tags: OwnTags) -> Result<()> {
+        let items = items(run.sizes.querier as usize)?;
         let channel = run.channel;
         let bob = Bob::handshake(run)?;
         let mut hashes = items;
@@ -130,7 +126,7 @@ impl OneOff for SpotLow {
                             .collect::<Vec<_>>()
                     },
                 );
-                tick().and_then(|()| tags(&channel.compute(|| digests.collect::<Vec<_>>())))?;
+                tick().and_then(|()| tags(&channel.compute(|| digests.collect::<Vec<_>>()), &[]))?;
             }
         }
         Ok(())

@@ -9,11 +9,12 @@ use super::*;
 use crate::Code;
 use crate::channel::Pipe;
 use crate::registry::{Protocol, Way};
+use crate::scratch::InMemory;
 
-const NAMES: [&str; 3] = ["spot_fast", "spot_low", "poly_dh"];
+const NAMES: [&str; 4] = ["spot_fast", "spot_low", "poly_dh", "vole"];
 
 /// Changes a side's message, given its number.
-type Tamper<'a> = &'a (dyn Fn(Side, usize, &mut Vec<u8>) + Sync);
+pub(super) type Tamper<'a> = &'a (dyn Fn(Side, usize, &mut Vec<u8>) + Sync);
 
 struct Tapped<'a> {
     pipe: Pipe,
@@ -42,18 +43,20 @@ fn named(name: &str) -> &'static dyn OneOff {
 }
 
 /// Items with as much structure as there can be.
-fn items(numbers: std::ops::Range<u64>) -> Vec<Item> {
+pub(super) fn items(numbers: std::ops::Range<u64>) -> Vec<Item> {
     numbers.map(|n| std::array::from_fn(|i| if i < 24 { 0 } else { n.to_be_bytes()[i - 24] })).collect()
 }
 
-struct Outcome {
-    matches: Vec<usize>,
+pub(super) struct Outcome {
+    pub matches: Vec<usize>,
+    /// How many of the querier's items got a tag.
+    pub tagged: usize,
     theirs: Vec<Digest>,
     /// The querier's messages, and the publisher's.
-    sent: [Vec<Vec<u8>>; 2],
+    pub sent: [Vec<Vec<u8>>; 2],
 }
 
-fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<Outcome> {
+pub(super) fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<Outcome> {
     let protocol = named(name);
     let sizes = Sizes { publisher: members.len() as u64, querier: asked.len() as u64 };
     let sent = [Mutex::default(), Mutex::default()];
@@ -65,6 +68,7 @@ fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<O
             channel: &Tapped { pipe, side, tamper, sent },
             sizes,
             secret: Key::random()?,
+            scratch: &InMemory,
             spare_bytes: 0,
         })
     };
@@ -72,16 +76,17 @@ fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<O
         let publisher = scope.spawn(|| {
             let mut members = members.iter().copied();
             side(first, Side::Publisher, &sent[1], &mut |run| {
-                let mut permit = Permit::for_tests(sizes.querier);
+                let mut permit = Permit::for_tests(protocol.charge(sizes.querier));
                 let mut next = |count| Ok(members.by_ref().take(count).collect());
-                answer(protocol, run, &mut permit, &mut next, &mut |tags| {
+                answer(protocol, run, &mut permit, &mut next, &mut |tags, _| {
                     theirs.extend_from_slice(tags);
                     Ok(())
                 })
             })
         });
         let querier = side(second, Side::Querier, &sent[0], &mut |run| {
-            protocol.ask(run, asked.to_vec(), &mut |position, tag| {
+            let mut asked = asked.iter().copied();
+            protocol.ask(run, &mut |count| Ok(asked.by_ref().take(count).collect()), &mut |position, tag| {
                 ours.push((position, *tag));
                 Ok(())
             })
@@ -94,11 +99,11 @@ fn run(name: &str, members: &[Item], asked: &[Item], tamper: Tamper) -> Result<O
         return Err(error);
     }
     ours.sort();
-    assert!(ours.iter().map(|(position, _)| *position).eq(0..asked.len()));
+    assert!(ours.is_sorted_by(|a, b| a.0 < b.0));
     let held: HashSet<_> = theirs.iter().collect();
     assert_eq!(held.len() as u64, protocol.reply(sizes, 1e-12).tags);
     let matches = ours.iter().filter(|(_, tag)| held.contains(tag)).map(|(position, _)| *position).collect();
-    Ok(Outcome { matches, theirs, sent: sent.map(|sent| sent.into_inner().unwrap()) })
+    Ok(Outcome { matches, tagged: ours.len(), theirs, sent: sent.map(|sent| sent.into_inner().unwrap()) })
 }
 
 #[test]
@@ -111,6 +116,7 @@ fn tags_agree_on_the_intersection_and_sizes_fix_the_traffic() {
             let expected =
                 asked.clone().enumerate().filter(|(_, n)| members.contains(n)).map(|(position, _)| position);
             assert_eq!(outcome.matches, expected.collect::<Vec<_>>(), "{name}");
+            assert_eq!(outcome.tagged, asked.clone().count());
             let sizes = Sizes { publisher: members.count() as u64, querier: asked.count() as u64 };
             let [up, down] = outcome.sent.map(|messages| messages.concat().len() as u64);
             assert_eq!((up, down), named(name).traffic(sizes), "{name}");
@@ -178,7 +184,7 @@ fn messages_of_the_wrong_length_or_with_bad_points_are_refused() {
         }
         let point = if name == "poly_dh" { 0 } else { 0xff };
         let spoil = |by, _, message: &mut Vec<u8>| {
-            if by == Side::Publisher {
+            if by == Side::Publisher && message.len() >= 32 {
                 message[..32].fill(point)
             }
         };

@@ -1,5 +1,6 @@
 //! OPRF(ristretto255, SHA-512) of RFC 9497, and its counting variant (PSI-C, of Angelou et al.).
 
+mod additive;
 mod proof;
 
 use psi_kernel::{Element, Kernel, RistrettoPoint, Scalar, Scalars};
@@ -21,12 +22,18 @@ pub fn publisher(
     &Options { reveal, verifiable, .. }: &Options,
 ) -> Result<Box<dyn Publisher>> {
     let key = scalars(&secret.derive(labels::OPRF_KEY), 0, 1)?;
-    let public_key = verifiable.then(|| PublicKey(RistrettoPoint::mul_base(&key[0]).compress().0));
-    Ok(Box::new(Server { key, reveal, public_key }))
+    let stated = PublicKey(RistrettoPoint::mul_base(&key[0]).compress().0);
+    let setup = (reveal == Reveal::Matches && !verifiable).then_some(stated);
+    Ok(Box::new(Server { key, reveal, public_key: verifiable.then_some(stated), setup }))
 }
 
-pub fn querier(secret: &Secret, &Options { reveal, public_key, .. }: &Options) -> Result<Box<dyn Querier>> {
-    Ok(Box::new(Client { blinds: secret.derive(labels::BLINDS), reveal, public_key }))
+pub fn querier(secret: &Secret, options: &Options) -> Result<Box<dyn Querier>> {
+    let &Options { reveal, public_key, .. } = options;
+    let blinds = secret.derive(labels::BLINDS);
+    Ok(match options.blinding_key() {
+        Some(key) => Box::new(additive::Client::new(blinds, key, public_key)?),
+        None => Box::new(Client { blinds, reveal, public_key }),
+    })
 }
 
 /// The RFC's two modes hash to the group apart.
@@ -39,9 +46,15 @@ struct Server {
     key: Zeroizing<Vec<Scalar>>,
     reveal: Reveal,
     public_key: Option<PublicKey>,
+    /// The same key, where it serves only for additive blinding.
+    setup: Option<PublicKey>,
 }
 
 impl Publisher for Server {
+    fn setup(&self) -> Option<Vec<u8>> {
+        self.setup.map(|PublicKey(key)| key.to_vec())
+    }
+
     fn public_key(&self) -> Option<PublicKey> {
         self.public_key
     }
@@ -73,7 +86,7 @@ impl Publisher for Server {
     }
 }
 
-/// Blinds are drawn again from their key when the answer comes, so none is kept.
+/// It blinds by multiplying, as the RFC does. Blinds are drawn again from their key when the answer comes, so none is kept.
 struct Client {
     blinds: Key,
     reveal: Reveal,
@@ -93,7 +106,7 @@ impl Querier for Client {
     }
 
     fn finalize(&mut self, batch: u64, items: &[Item], response: &[u8]) -> Result<Vec<Tag>> {
-        let evaluated = self.verified(batch, items, response)?;
+        let evaluated = proven(self.public_key, response, items.len(), || self.blind(batch, items))?;
 
         let mut tags = vec![Tag::EMPTY; items.len()];
         let chunks = items
@@ -113,30 +126,9 @@ impl Querier for Client {
 }
 
 impl Client {
-    /// An answer's elements, without its proof.
-    fn verified<'a>(&mut self, batch: u64, items: &[Item], response: &'a [u8]) -> Result<&'a [Element]> {
-        let Some(PublicKey(public_key)) = self.public_key else { return answers(response, items.len()) };
-        let unproven = || {
-            error!(
-                Malformed,
-                "an answer's proof fails: it was not made with the secret key of the published dataset"
-            )
-        };
-        let (evaluated, proof) = response.split_last_chunk().ok_or_else(unproven)?;
-        let blinded = self.blind(batch, items)?;
-        let evaluated = answers(evaluated, items.len())?;
-        proof::verify(&public_key, blinded.as_chunks().0, evaluated, proof)
-            .map(|()| evaluated)
-            .ok_or_else(unproven)
-    }
-
     fn blinds(&self, batch: u64, chunk: usize, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
-        // Past the largest batch, chunks would take the next batch's blinds.
-        ensure!(chunk < MAX_BATCH / CHUNK_KEYS, Internal, "a batch has more than {MAX_BATCH} keys");
         match self.reveal {
-            Reveal::Matches => {
-                scalars(&self.blinds, batch * (MAX_BATCH / CHUNK_KEYS) as u64 + chunk as u64, len)
-            }
+            Reveal::Matches => blinds_of_chunk(&self.blinds, batch, chunk, len),
             Reveal::Count | Reveal::Aggregate => scalars(&self.blinds, 0, 1),
         }
     }
@@ -147,6 +139,33 @@ impl Client {
             Reveal::Count | Reveal::Aggregate => Scalars::One(&blinds[0]),
         }
     }
+}
+
+fn blinds_of_chunk(blinds: &Key, batch: u64, chunk: usize, len: usize) -> Result<Zeroizing<Vec<Scalar>>> {
+    // Past the largest batch, chunks would take the next batch's blinds.
+    ensure!(chunk < MAX_BATCH / CHUNK_KEYS, Internal, "a batch has more than {MAX_BATCH} keys");
+    scalars(blinds, batch * (MAX_BATCH / CHUNK_KEYS) as u64 + chunk as u64, len)
+}
+
+/// The elements of an answer for `keys` keys, without its proof if it is to have one. `request` gives what it answers.
+fn proven(
+    public_key: Option<PublicKey>,
+    response: &[u8],
+    keys: usize,
+    request: impl FnOnce() -> Result<Vec<u8>>,
+) -> Result<&[Element]> {
+    let Some(PublicKey(public_key)) = public_key else { return answers(response, keys) };
+    let unproven = || {
+        error!(
+            Malformed,
+            "an answer's proof fails: it was not made with the secret key of the published dataset"
+        )
+    };
+    let (evaluated, proof) = response.split_last_chunk().ok_or_else(unproven)?;
+    let evaluated = answers(evaluated, keys)?;
+    proof::verify(&public_key, request()?.as_chunks().0, evaluated, proof)
+        .map(|()| evaluated)
+        .ok_or_else(unproven)
 }
 
 /// In place, since moving a tag would leave a copy that nothing zeroes.
@@ -175,7 +194,8 @@ mod tests {
 
     fn parties(options: Options) -> (Box<dyn Publisher>, Box<dyn Querier>) {
         let publisher = publisher(&Secret::random().unwrap(), &options).unwrap();
-        let options = Options { public_key: publisher.public_key(), ..options };
+        let setup = publisher.setup();
+        let options = Options { public_key: publisher.public_key(), setup: setup.as_deref(), ..options };
         (publisher, querier(&Secret::random().unwrap(), &options).unwrap())
     }
 
@@ -202,6 +222,52 @@ mod tests {
             assert!(querier.finalize(0, &items, &answer).err().unwrap().message().contains("proof fails"));
         }
         assert!(querier.finalize(0, &items, &good[..good.len() - 64]).is_err());
+    }
+
+    #[test]
+    fn both_kinds_of_blinding_give_the_direct_tags() {
+        for (verifiable, may_add_blinds) in [(false, false), (false, true), (true, false), (true, true)] {
+            let (mut publisher, mut querier) =
+                parties(Options { verifiable, may_add_blinds, ..Options::PLAIN });
+            let items = items(300);
+            let response =
+                publisher.evaluate(&mut Permit::for_tests(300), &querier.blind(2, &items).unwrap());
+            assert!(
+                querier.finalize(2, &items, &response.unwrap()).unwrap() == publisher.mask(&items).unwrap()
+            );
+        }
+    }
+
+    /// The publisher answers k(B - H(y)) at one place, which unblinds to the identity if its guess y is right.
+    #[test]
+    fn a_right_guess_at_a_key_gives_no_error_and_leaves_the_other_tags_right() {
+        let (mut publisher, mut querier) = parties(Options::PLAIN);
+        let items = items(20);
+        let mut request = querier.blind(0, &items).unwrap();
+        let mut guess = [Element::default()];
+        Kernel::selected().hash_and_multiply(
+            domain(None),
+            &items[7..8],
+            Scalars::One(&-Scalar::ONE),
+            &mut guess,
+        );
+        let place: &mut Element = &mut request.as_chunks_mut().0[7];
+        *place = Kernel::selected().sum(&[*place, guess[0]]).unwrap().compress().0;
+
+        let response = publisher.evaluate(&mut Permit::for_tests(20), &request).unwrap();
+        let mut expected = publisher.mask(&items).unwrap();
+        write_tags(Reveal::Matches, &items[7..8], &[[0; 32]], &mut expected[7..8]);
+        assert!(querier.finalize(0, &items, &response).unwrap() == expected);
+    }
+
+    #[test]
+    fn a_public_key_that_is_no_point_is_refused_before_any_key_is_blinded() {
+        for setup in [[0; 32], [0xff; 32]] {
+            assert!(
+                querier(&Secret::random().unwrap(), &Options { setup: Some(&setup), ..Options::PLAIN })
+                    .is_err()
+            );
+        }
     }
 
     #[test]

@@ -82,8 +82,9 @@ pub fn take_in(context: &Context, build: &Build) -> Result<Dataset> {
     let form = Form::Filter { filter, records: None };
     let mut description = build.description(random_id(), rules, form, layout, header.keys);
     let options = Options { reveal: recipe.reveal, verifiable: recipe.verifiable, ..Options::PLAIN };
-    description.parameters.public_key =
-        recipe.protocol()?.tagged()?.publisher(&secret, &options)?.public_key();
+    let publisher = recipe.protocol()?.tagged()?.publisher(&secret, &options)?;
+    description.parameters.public_key = publisher.public_key();
+    description.parameters.setup = publisher.setup().unwrap_or_default();
     description.parameters.published_at = now();
     let parts = store_parts(context, &description, &payloads)?;
     let built = BuiltVersion {

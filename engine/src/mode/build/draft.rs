@@ -145,9 +145,9 @@ impl<'a> Draft<'a> {
         let options = Options {
             reveal: self.build.recipe.reveal,
             verifiable: self.build.recipe.verifiable,
-            public_key: None,
             setup: self.build.continued().map(|old| &old.description.parameters.setup[..]),
             tick: &|| self.context.cancel.check(),
+            ..Options::PLAIN
         };
         tagged.publisher(secret, &options)
     }

@@ -184,11 +184,12 @@ impl<'a> Reading<'a> {
         };
 
         let group = self.groups.number_of(batch, row, group_column)?;
-        let Some(when) = self.columns.clock.read(batch, row, time_column)? else {
+        let when = self.columns.clock.read(batch, row, time_column)?;
+        if when.is_none() {
             self.rows_outside.resize(self.rows_outside.len().max(group as usize + 1), 0);
             self.rows_outside[group as usize] += 1;
-            return Ok(true);
-        };
+        }
+        let Some(when) = when.or(self.columns.clock.outside_period()) else { return Ok(true) };
         self.rest.clear();
         if self.format.has_time {
             when.write(&mut self.rest);
@@ -235,6 +236,11 @@ impl Walk<'_> {
 }
 
 impl Person {
+    /// Orders this person's groups by their names in a way that favours no group over all people.
+    pub fn lot(&self, group: &[u8]) -> Digest {
+        Digest::of_all(&[self.identifiers.iter().flatten().next().unwrap_or(&NO_ITEM), group])
+    }
+
     fn add(
         &mut self,
         PersonRow { group, mut rest, .. }: PersonRow,

@@ -13,7 +13,7 @@ use super::excess::{Excess, Misfits, OR_TRIM, counted, in_bytes};
 use super::group_names::GroupLimits;
 use super::measures;
 use super::people::{Columns, People, Person, Row};
-use super::times::Clock;
+use super::times::{Clock, When};
 use crate::context::Context;
 use crate::mode::aggregate::options::AggregateOptions;
 use crate::mode::cells::OwnCounts;
@@ -47,7 +47,7 @@ pub struct Places {
 packed! {
     struct Place<'a> {
         unused_slots: u8,
-        /// That of its first slot.
+        /// That of its first row.
         group: u16,
         /// A lookup for each alternative, and then the slots that are used.
         bytes: &'a [u8],
@@ -62,6 +62,7 @@ struct Filling<'a> {
     measures: &'a [Measure],
     /// For each group of the source, its place in the order of names.
     numbers: Vec<usize>,
+    names: Vec<Option<String>>,
     counts: Vec<OwnCounts>,
     keys_by_rows: [u64; MAX_SLOTS],
     /// The same, had no key been trimmed to `max_rows`.
@@ -207,6 +208,7 @@ impl<'a> Filling<'a> {
             shape,
             measures,
             numbers,
+            names: sorted_groups.to_vec(),
             counts,
             keys_by_rows: [0; MAX_SLOTS],
             untrimmed_keys_by_rows: [0; MAX_SLOTS],
@@ -219,13 +221,16 @@ impl<'a> Filling<'a> {
 
     fn add(&mut self, person: &mut Person) -> Result<()> {
         let lost_identifiers = self.conflicts.note_conflicts(person);
-        let rows = &mut person.rows;
+        let mut rows = std::mem::take(&mut person.rows);
         rows.iter_mut().for_each(|row| row.group = self.numbers[row.group]);
+        let first_group = rows[0].group;
+        self.counts[first_group].trimmed_rows += lost_identifiers;
+        let room = self.take_room(&rows);
+        rows.retain(|row| row.when != When::NEVER);
         rows.chunk_by(|a, b| a.group == b.group).for_each(|rows| self.counts[rows[0].group].keys += 1);
-        self.keep_latest(rows);
-        let slots = self.clamped(rows)?;
-        self.counts[slots[0].group].trimmed_rows += lost_identifiers;
-        self.keys_by_rows[slots.len() - 1] += 1;
+        self.keep_latest(person, &mut rows);
+        let slots = self.clamped(&rows)?;
+        person.rows = rows;
 
         let lookups = person.identifiers.iter().map(|item| item.as_ref().map_or(MISSING, lookup_of));
         let first = self.lookups.len();
@@ -241,18 +246,30 @@ impl<'a> Filling<'a> {
         bytes.resize(slots_start + self.shape.slots_bytes(slots.len()), 0);
         write_slots(&self.shape, &slots, &mut bytes[slots_start..]);
         self.places.push(Place {
-            unused_slots: (MAX_SLOTS - slots.len()) as u8,
-            group: slots[0].group as u16,
+            unused_slots: (MAX_SLOTS - room) as u8,
+            group: first_group as u16,
             bytes: &bytes,
         })
     }
 
+    /// How many slots a key gets. With time it has one for each row of the source, whatever the period and its ticks.
+    fn take_room(&mut self, rows: &[Row]) -> usize {
+        let source_rows = rows.iter().map(|row| row.count as usize).sum();
+        let wanted = if self.options.event_time.is_some() { source_rows } else { rows.len() };
+        let room = wanted.min(self.options.max_rows.unwrap_or(MAX_SLOTS));
+        self.keys_by_rows[room - 1] += 1;
+        self.untrimmed_keys_by_rows[wanted.min(MAX_SLOTS) - 1] += 1;
+        room
+    }
+
     /// Leaves the rows with the latest first.
-    fn keep_latest(&mut self, rows: &mut Vec<Row>) {
+    fn keep_latest(&mut self, person: &Person, rows: &mut Vec<Row>) {
         let max_rows = self.options.max_rows.unwrap_or(MAX_SLOTS);
-        rows.sort_by_key(|row| (std::cmp::Reverse(row.when.from), row.group));
+        if rows.len() > 1 {
+            let lot = |row: &Row| person.lot(self.names[row.group].as_deref().unwrap_or_default().as_bytes());
+            rows.sort_by_cached_key(|row| (std::cmp::Reverse(row.when.from), lot(row)));
+        }
         self.rows.note(rows.len(), max_rows);
-        self.untrimmed_keys_by_rows[rows.len().min(MAX_SLOTS) - 1] += 1;
         for row in rows.drain(max_rows.min(rows.len())..) {
             self.counts[row.group].trimmed_rows += row.count;
         }

@@ -5,8 +5,8 @@ use psi_core::filter::Layout;
 use psi_core::key::{Region, Side};
 use psi_core::protocol::aggregate::Amount;
 use psi_core::protocol::circuit::{
-    GroupTotals, MAX_IDENTIFIERS, MAX_PAYLOAD_BYTES, PublishedGroup, Schema, Stretch, padded_identifiers,
-    write_payload,
+    GroupTotals, MAX_GROUP_NAME_BYTES, MAX_IDENTIFIERS, MAX_PAYLOAD_BYTES, PublishedGroup, Schema, Stretch,
+    padded_identifiers, write_payload,
 };
 use psi_core::{Digest, Result, ensure, error};
 
@@ -29,7 +29,7 @@ use crate::state::progress::Progress;
 use crate::system::clock::now;
 
 /// Before the small ones are merged.
-const GROUP_LIMITS: GroupLimits = GroupLimits { groups: 1 << 18, name_bytes: 256 };
+const GROUP_LIMITS: GroupLimits = GroupLimits { groups: 1 << 18, name_bytes: MAX_GROUP_NAME_BYTES };
 
 /// The manifest's metadata holds the schema.
 const MAX_SCHEMA_BYTES: usize = 56 << 10;
@@ -151,7 +151,7 @@ fn make_payloads(
         fitter.trimmed_rows += conflicts.note_conflicts(person);
         renumber(&mut person.rows, numbers, is_timeless);
         add_to_totals(&mut totals, &person.rows);
-        let stretches = fitter.fit(&person.rows);
+        let stretches = fitter.fit(&person.rows, |group| person.lot(&group_digests[group].0));
         payload.fill(0);
         write_payload(schema, &stretches, &mut payload);
         let digest = digest_of(schema, &group_digests, &stretches);

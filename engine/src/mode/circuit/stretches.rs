@@ -4,7 +4,7 @@ use psi_core::protocol::aggregate::Amount;
 use psi_core::protocol::circuit::{
     self, Expense, MAX_GROUPS, Proposal, ReleaseTerms, Schema, Shape, Stretch, Stretches, Touch,
 };
-use psi_core::{Result, ensure};
+use psi_core::{Digest, Result, ensure};
 
 use super::excess::{Excess, OR_TRIM, counted, in_bytes};
 use super::people::Row;
@@ -36,7 +36,9 @@ impl<'a> Fitter<'a> {
     }
 
     /// `rows` have the groups' published numbers. Without time, each has a group of its own.
-    pub fn fit(&mut self, rows: &[Row]) -> Vec<Stretch> {
+    ///
+    /// Of rows that begin together, those whose group has the lowest `lot` are trimmed first.
+    pub fn fit(&mut self, rows: &[Row], lot: impl Fn(usize) -> Digest) -> Vec<Stretch> {
         let schema = self.schema;
         self.note_values(rows);
         let covering = rows.iter().filter(|row| row.when.from < row.when.until);
@@ -59,6 +61,7 @@ impl<'a> Fitter<'a> {
         self.tracks.note(needs.tracks, schema.tracks);
         self.steps.note(needs.steps, schema.steps);
         if !needs.fit(schema) {
+            stretches.sort_by_cached_key(|stretch| (stretch.from, lot(stretch.group)));
             self.trimmed_rows += circuit::trim(schema, &mut stretches) as u64;
         }
         stretches
@@ -70,15 +73,15 @@ impl<'a> Fitter<'a> {
         ensure!(
             self.overlapping_keys == 0,
             BadData,
-            "{} rows of one group whose times overlap, which would count a partner's row twice; make them one row, use \
-             event_time with a credit rule, {OR_TRIM} to keep the later ones",
+            "{} rows of one group whose times overlap, which would count a partner's row twice; groups below min_group \
+             are one group. Make them one row, lower min_group, use event_time with a credit rule, {OR_TRIM} to keep the later ones",
             counted(self.overlapping_keys, "key has", "keys have")
         );
         let tracks = self.tracks.most;
         ensure!(
             self.tracks.keys == 0,
             BadData,
-            "{} in more than max_groups ({}) groups at a time. max_groups := {tracks} would do, {}, and any noise grows \
+            "{} in more than max_groups ({}) groups at a time, or in groups that overlap in turn. max_groups := {tracks} would do, {}, and any noise grows \
              {:.1} times. Raise it, {OR_TRIM}",
             counted(self.tracks.keys, "key is", "keys are"),
             recipe.max_groups,

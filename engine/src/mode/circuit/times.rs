@@ -38,6 +38,13 @@ impl Clock<'_> {
         !matches!(self, Self::Timeless)
     }
 
+    /// What stands for the time of a row that [`Clock::read`] finds outside the period, if the row is kept.
+    ///
+    /// The publisher chooses the period, so the size of a query must not depend on it.
+    pub fn outside_period(&self) -> Option<When> {
+        matches!(self, Self::Querier { .. }).then_some(When::NEVER)
+    }
+
     /// `None` if the row's time is NULL, or has nothing to do with the period.
     pub fn read(&self, batch: &Batch, row: usize, column: usize) -> Result<Option<When>> {
         match *self {
@@ -87,6 +94,7 @@ fn stated(period: &Period, from: Time, until: Time) -> Option<When> {
 
 impl When {
     pub const ALWAYS: Self = Self { from: 0, until: 1, time: 0, priority: 0.0 };
+    pub const NEVER: Self = Self { until: 0, ..Self::ALWAYS };
 
     fn between(period: &Period, from: i64, until: i64) -> Self {
         Self { from: period.clip(from), until: period.clip(until), ..Self::ALWAYS }

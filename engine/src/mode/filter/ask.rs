@@ -26,7 +26,7 @@ pub fn ask(
     peer.fetch_parts(session, if records.is_some() { Parts::All } else { Parts::Filter })?;
 
     let order = Order::ranked(keys, &peer.blinds, total);
-    let exchange = Exchange::new(tagged, version.parameters(), &peer.blinds, &order, &context.cancel)?;
+    let exchange = Exchange::new(tagged, &peer.options(&|| context.cancel.check())?, &peer.blinds, &order)?;
     let header = QueryHeader::new(total, keys.digest);
     if let Some(records) = records {
         let tags = exchange.converse(session, peer, header, KeyedFingerprint::of)?;

@@ -40,7 +40,7 @@ pub fn answer(
         channel.send(&[])?;
         let mut tags = Sorter::<Raw>::new(&query.resources.spill);
         let mut next_members = |count| members.items(count, || channel.keep_alive());
-        let mut keep_tags = |digests: &[Digest]| {
+        let mut keep_tags = |digests: &[Digest], _: &[u32]| {
             for digests in digests.chunks(TAGS_AT_ONCE) {
                 digests.iter().try_for_each(|digest| tags.push(&reply.cut(digest)[..reply.tag_bytes()]))?;
                 progress.advance(digests.len())?;
@@ -48,7 +48,13 @@ pub fn answer(
             }
             Ok(())
         };
-        let run = Run { channel, sizes, secret: Key::random()?, spare_bytes: lease.spare_bytes };
+        let run = Run {
+            channel,
+            sizes,
+            secret: Key::random()?,
+            scratch: &query.resources.spill,
+            spare_bytes: lease.spare_bytes,
+        };
         one_off::answer(protocol, &run, &mut permit, &mut next_members, &mut keep_tags)?;
         drop(lease);
         send_reply(channel, reply, &tags.finish()?)

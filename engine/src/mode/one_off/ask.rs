@@ -4,7 +4,7 @@ use psi_core::channel::Channel;
 use psi_core::crypto::secret::Key;
 use psi_core::key::{Item, Side};
 use psi_core::protocol::one_off::{OneOff, Reply, Run, Sizes};
-use psi_core::{Cancel, Result, ensure};
+use psi_core::{Result, ensure};
 use roaring::RoaringTreemap;
 
 use crate::mode::query::keys::QueryKeys;
@@ -37,57 +37,76 @@ pub fn ask(session: &mut Session, peer: Peer, protocol: &dyn OneOff, keys: &Quer
         BadData,
         "{total} keys are too many for this protocol; use protocol 'oprf'"
     );
-    // This comes before the query opens, since the time that it takes tells the keys from the padding.
-    let items = all_items(&Order::ranked(keys, &peer.blinds, total), total, &context.cancel)?;
-
     let spill = context.spill();
+    // This comes before the query opens, since the time that it takes tells the keys from the padding.
+    let items = all_items(&Order::ranked(keys, &peer.blinds, total), &spill)?;
+
     let header = QueryHeader::new(total, keys.digest);
     let answer = peer.converse(session, header, |channel, progress| {
         if sizes.publisher == 0 || total == 0 {
             return Ok(None);
         }
         let channel = Deadline::new(channel, total + sizes.publisher, context.db.settings.timeout);
-        let run = Run { channel: &channel, sizes, secret: Key::random()?, spare_bytes: lease.spare_bytes };
-        let ours = send_keys(protocol, &run, reply, items, &spill, progress)?;
+        let run = Run {
+            channel: &channel,
+            sizes,
+            secret: Key::random()?,
+            scratch: &spill,
+            spare_bytes: lease.spare_bytes,
+        };
+        let ours = send_keys(protocol, &run, reply, &items, &spill, progress)?;
         let theirs = receive_reply(&channel, reply, &spill, progress)?;
         Ok(Some((ours, theirs)))
     })?;
     let ranks = match answer {
-        Some((ours, theirs)) => look_up(reply, &ours.finish()?, &theirs, &mut session.progress)?,
+        Some((ours, theirs)) => {
+            ensure!(
+                ours.count == total,
+                Busy,
+                "by a chance of one in 2^40, a key did not fit the query; run it again"
+            );
+            look_up(reply, &ours.tags.finish()?, &theirs, &mut session.progress)?
+        }
         None => RoaringTreemap::new(),
     };
     Ok(Matches::without_records(ranks, &spill))
 }
 
-fn all_items(order: &Order, total: u64, cancel: &Cancel) -> Result<Vec<Item>> {
-    let mut items = Vec::with_capacity(total as usize);
+fn all_items(order: &Order, spill: &SpillBudget) -> Result<Spool<Item>> {
+    let mut items = Spool::<Item>::new(spill);
     let mut keys = order.keys();
     while let some @ [_, ..] = &keys.take(1 << 14)?.0[..] {
-        cancel.check()?;
-        items.extend_from_slice(some);
+        spill.check_cancel()?;
+        some.iter().try_for_each(|item| items.push(*item))?;
     }
     Ok(items)
 }
 
-/// Gives the tag of each of our keys, followed by its rank. The length of a tag depends on the query.
+/// The tag of each of our keys, followed by its rank. The length of a tag depends on the query.
+struct OwnTags {
+    tags: Sorter<Raw>,
+    count: u64,
+}
+
 fn send_keys(
     protocol: &dyn OneOff,
     run: &Run,
     reply: Reply,
-    items: Vec<Item>,
+    items: &Spool<Item>,
     spill: &SpillBudget,
     progress: &mut Progress,
-) -> Result<Sorter<Raw>> {
-    let count = items.len();
-    let mut ours = Sorter::<Raw>::new(spill);
+) -> Result<OwnTags> {
+    let mut items = items.reader();
+    let mut ours = OwnTags { tags: Sorter::new(spill), count: 0 };
     let mut record = Vec::new();
-    protocol.ask(run, items, &mut |rank, digest| {
+    protocol.ask(run, &mut |count| items.take_items(count), &mut |rank, digest| {
         record.clear();
         record.extend_from_slice(&reply.cut(digest)[..reply.tag_bytes()]);
-        record.extend((rank as u64).to_be_bytes());
-        ours.push(&record)?;
-        if rank.is_multiple_of(TAGS_AT_ONCE) {
-            progress.advance(TAGS_AT_ONCE.min(count - rank))?;
+        record.extend((rank as u32).to_be_bytes());
+        ours.tags.push(&record)?;
+        ours.count += 1;
+        if ours.count.is_multiple_of(TAGS_AT_ONCE as u64) {
+            progress.advance(TAGS_AT_ONCE)?;
         }
         Ok(())
     })?;
@@ -121,7 +140,7 @@ fn look_up(
     let tag_bytes = reply.tag_bytes();
     let mut ours = ours.cursor();
     let mut messages = theirs.reader();
-    let mut found = Vec::new();
+    let mut found = RoaringTreemap::new();
     let mut last_tag = Vec::new();
     progress.stage("looking up", Some(reply.tags));
     for count in reply.messages() {
@@ -132,11 +151,10 @@ fn look_up(
             let (tag, rank) = record.split_at(tag_bytes);
             while theirs.next_if(|theirs| *theirs < tag).is_some() {}
             if theirs.peek() == Some(&tag) {
-                found.push(u64::from_be_bytes(first_bytes(rank)));
+                found.insert(u32::from_be_bytes(first_bytes(rank)).into());
             }
         }
         progress.advance(count)?;
     }
-    found.sort_unstable();
-    Ok(found.into_iter().collect())
+    Ok(found)
 }

@@ -25,7 +25,7 @@ pub fn ask(
 
     // Padding must last as long as the mask, or it would be the keys that never come again.
     let order = Order::ranked(keys, &copy.mask, total).shuffled(&context.spill())?;
-    let exchange = Exchange::new(tagged, peer.version.parameters(), &copy.mask, &order, &context.cancel)?;
+    let exchange = Exchange::new(tagged, &peer.options(&|| context.cancel.check())?, &copy.mask, &order)?;
     let header = QueryHeader::new(total, keys.digest);
     let tags = exchange.converse(session, peer, header, RankedFingerprint::of)?;
     let ranks = lookup::in_filter(&copy.filter, &tags, &mut session.progress)?;

@@ -1,13 +1,12 @@
 //! Blinded keys out and evaluated ones back, under a protocol with lasting tags.
 
 use psi_connectors::WINDOW;
+use psi_core::Result;
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
-use psi_core::dataset::Parameters;
 use psi_core::key::Item;
 use psi_core::policy::Reveal;
-use psi_core::protocol::{Querier, Tag, Tagged};
-use psi_core::{Cancel, Result};
+use psi_core::protocol::{Options, Querier, Tag, Tagged};
 use rayon::prelude::*;
 
 use super::order::{Keys, Order};
@@ -42,16 +41,10 @@ struct Recording<'a, 'b, R> {
 
 impl<'a> Exchange<'a> {
     /// `blinds` is fresh for each query, unless the protocol has the querier keep a mask.
-    pub fn new(
-        tagged: Tagged,
-        parameters: &Parameters,
-        blinds: &Secret,
-        order: &'a Order,
-        cancel: &Cancel,
-    ) -> Result<Self> {
+    pub fn new(tagged: Tagged, options: &Options, blinds: &Secret, order: &'a Order) -> Result<Self> {
         Ok(Self {
-            querier: tagged.querier(blinds, &parameters.options(&|| cancel.check()))?,
-            reveal: parameters.reveal,
+            querier: tagged.querier(blinds, options)?,
+            reveal: options.reveal,
             batch_keys: tagged.batch_keys,
             unsent: order.keys(),
             unanswered: order.keys(),

@@ -25,6 +25,10 @@ impl SpillBudget {
         Self { bytes, folder: home.unwrap_or_else(std::env::temp_dir), cancel: cancel.clone() }
     }
 
+    pub fn check_cancel(&self) -> psi_core::Result<()> {
+        self.cancel.check()
+    }
+
     /// The budget of one among `calls` that run together.
     pub fn shared_by(self, calls: usize) -> Self {
         Self { bytes: (self.bytes / calls).max(Settings::MIN_MEMORY_LIMIT / SHARES), ..self }

@@ -77,6 +77,20 @@ impl Packed for Raw {
     }
 }
 
+impl<const N: usize> Packed for [u8; N] {
+    type Unpacked<'a> = Self;
+
+    #[inline]
+    fn pack(record: Self, out: &mut Vec<u8>) {
+        record.write(out);
+    }
+
+    #[inline]
+    fn unpack(bytes: &[u8]) -> Self {
+        first_bytes(bytes)
+    }
+}
+
 impl<'a> Field<'a> for &'a [u8] {
     #[inline]
     fn write(self, out: &mut Vec<u8>) {

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use psi_core::key::Item;
 use psi_core::{Result, ensure};
 
 use super::{Packed, SpillBudget, first_bytes};
@@ -123,5 +124,12 @@ impl<R: Packed> SpoolReader<'_, R> {
         }
         self.record = start..start + bytes;
         Ok(())
+    }
+}
+
+impl SpoolReader<'_, Item> {
+    /// The next `count` items, or fewer at the end.
+    pub fn take_items(&mut self, count: usize) -> Result<Vec<Item>> {
+        std::iter::from_fn(|| self.next().transpose()).take(count).collect()
     }
 }

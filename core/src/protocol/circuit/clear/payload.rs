@@ -91,7 +91,7 @@ impl Needs {
     }
 }
 
-/// Gives each group a track of its own if there are enough. Otherwise each takes the first that has room for it.
+/// Gives each group a track of its own if there are enough. Otherwise each takes the emptiest that has room for it.
 fn arrange(stretches: &[Stretch], most_tracks: usize) -> Vec<Track<'_>> {
     if most_tracks == 1 && stretches.is_sorted_by(|earlier, later| earlier.until <= later.from) {
         return vec![stretches.iter().collect()];
@@ -105,9 +105,10 @@ fn arrange(stretches: &[Stretch], most_tracks: usize) -> Vec<Track<'_>> {
         return groups;
     }
     groups.sort_by_key(|group| group[0].from);
-    let mut tracks: Vec<Track> = Vec::new();
+    let mut tracks = vec![Track::new(); most_tracks];
     for group in groups {
-        match tracks.iter_mut().find(|track| group.iter().all(|row| has_room(track, row))) {
+        let with_room = tracks.iter_mut().filter(|track| group.iter().all(|row| has_room(track, row)));
+        match with_room.min_by_key(|track| track.len()) {
             Some(track) => {
                 track.extend(group);
                 track.sort_by_key(|row| row.from);

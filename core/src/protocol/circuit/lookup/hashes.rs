@@ -15,7 +15,7 @@ pub const MISSING: Lookup = [0; 16];
 
 /// An item's bin in each of the three tables.
 ///
-/// They follow from the querier's nonce alone, so that it places its items before the publisher can time it. Whatever
+/// They follow from the querier's nonce alone, so that it places its items before the query opens. Whatever
 /// nonce it picks, an item has three bins, and each bin opens for one item.
 pub struct Bins {
     seed: [u8; 16],

@@ -70,6 +70,9 @@ impl Reading<'_> {
         let mut positions = std::mem::replace(&mut self.positions, Wiped::zeros(0));
         channel.compute(|| positions.par_sort_unstable());
         let mut unread = &positions[..];
+        // The publisher knows each key's segments, and sees our pace. So a segment with few bins is read as often as any.
+        let mean = positions.len().div_ceil(segments.count as usize);
+        let reads_per_segment = positions.len().min(mean + 6 * mean.isqrt() + 8);
         let mut columns = vec![0; segments.columns() * shape.stride()];
         for segment in 0..segments.count {
             let sent = channel.receive_exactly(segments.columns() * value_bytes, "the store")?;
@@ -79,14 +82,18 @@ impl Reading<'_> {
             let count =
                 unread.partition_point(|position| segments.segment_of(position >> BIN_BITS) == segment);
             let (here, later) = unread.split_at(count);
-            here.chunks(BINS_AT_ONCE).try_for_each(|positions| self.add_values(&columns, positions))?;
+            let mut reads = Wiped::zeros(count.max(reads_per_segment));
+            reads[..count].copy_from_slice(here);
+            for (first, positions) in (0..).step_by(BINS_AT_ONCE).zip(reads.chunks(BINS_AT_ONCE)) {
+                self.add_values(&columns, positions, count.saturating_sub(first))?;
+            }
             unread = later;
         }
         Ok(self.shares)
     }
 
-    /// Adds a segment's value at each of the `positions` to that bin's share.
-    fn add_values(&mut self, columns: &[u8], positions: &[u64]) -> Result<()> {
+    /// Adds a segment's value at each of the `positions` to that bin's share. Those after the first `real` add nothing.
+    fn add_values(&mut self, columns: &[u8], positions: &[u64], real: usize) -> Result<()> {
         let Self { run, hashes, items, .. } = self;
         let stride = run.shape.stride();
         let segments = run.shape.segments();
@@ -98,6 +105,7 @@ impl Reading<'_> {
                 band::read(columns, segments.start_of(position >> BIN_BITS), band, value);
             });
         });
+        values[real.min(positions.len()) * stride..].fill(0);
         let mut share = Wiped::zeros(stride);
         for (value, position) in values.chunks(stride).zip(positions) {
             let at = (bin_of(position) * stride) as u64;

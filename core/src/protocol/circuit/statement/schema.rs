@@ -7,6 +7,8 @@ use crate::protocol::aggregate::{Amount, MAX_SUMS, NANOS};
 
 pub const MAX_GROUPS: usize = 256;
 
+pub const MAX_GROUP_NAME_BYTES: usize = 256;
+
 /// A sum's bound, in its units.
 pub const MAX_BOUND: u64 = (1 << 40) - 1;
 
@@ -110,6 +112,7 @@ impl Schema {
         (1..=16).contains(&outline.key.len())
             && (1..=MAX_GROUPS).contains(&groups.len())
             && groups.iter().all(|group| group.totals.as_ref().is_none_or(are_totals))
+            && groups.iter().flat_map(|group| &group.name).all(|name| name.len() <= MAX_GROUP_NAME_BYTES)
             && measures.len() == outline.sums.len()
             && measures.len() <= MAX_SUMS
             && measures.iter().all(is_measure)

@@ -6,9 +6,7 @@
 //! Sixteen registers hold little more than the open columns, and a spill costs far more than a load.
 //! So the work goes row by row, and a product reads its factors from memory each time.
 
-use std::arch::x86_64::__m256d;
-
-use super::vectors::{add, fetch, mul, mul_add, mul_sub, pinned, round, splat, sub, sub_product};
+use super::vectors::{Floats, add, fetch, mul, mul_add, mul_sub, pinned, round, splat, sub, sub_product};
 
 pub const RADIX: f64 = (1u64 << 51) as f64;
 pub const UNIT: f64 = 1.0 / RADIX;
@@ -25,7 +23,7 @@ macro_rules! constant {
 
 /// Each half of a column takes at most three products, of about 1/4 each.
 #[inline(always)]
-pub fn product(a: &[__m256d; 5], b: &[__m256d; 5]) -> [__m256d; 5] {
+pub fn product(a: &[Floats; 5], b: &[Floats; 5]) -> [Floats; 5] {
     let mut columns = Columns::new();
     limbs!(|i| {
         let factor = fetch(&a[i]);
@@ -41,7 +39,7 @@ pub fn product(a: &[__m256d; 5], b: &[__m256d; 5]) -> [__m256d; 5] {
 
 /// Each half of a column takes at most one doubled product and one square.
 #[inline(always)]
-pub fn square(a: &[__m256d; 5]) -> [__m256d; 5] {
+pub fn square(a: &[Floats; 5]) -> [Floats; 5] {
     let mut columns = Columns::new();
     limbs!(|i| {
         let doubled = add(a[i], a[i]);
@@ -57,7 +55,7 @@ pub fn square(a: &[__m256d; 5]) -> [__m256d; 5] {
 
 /// Adds each carry to the next limb. The top one comes round as 19 times itself.
 #[inline(always)]
-pub fn add_carries(limbs: [__m256d; 5], carries: [__m256d; 5]) -> [__m256d; 5] {
+pub fn add_carries(limbs: [Floats; 5], carries: [Floats; 5]) -> [Floats; 5] {
     let unit = constant!(UNIT);
     limbs!(|k| match k {
         0 => mul_add(carries[4], constant!(19.0 * UNIT), limbs[0]),
@@ -70,11 +68,11 @@ pub fn add_carries(limbs: [__m256d; 5], carries: [__m256d; 5]) -> [__m256d; 5] {
 struct Columns {
     /// Each column's high parts, in two halves, as one sum would leave the range from 2 to 4. One half
     /// is added to the rounder and the other is subtracted from it, so their difference is the whole.
-    rising: [__m256d; 9],
-    falling: [__m256d; 9],
-    lows: [Option<__m256d>; 9],
+    rising: [Floats; 9],
+    falling: [Floats; 9],
+    lows: [Option<Floats>; 9],
     /// The limbs of the result: column k's low parts, scaled up, plus column k - 1's high parts.
-    limbs: [Option<__m256d>; 10],
+    limbs: [Option<Floats>; 10],
 }
 
 impl Columns {
@@ -88,7 +86,7 @@ impl Columns {
 
     /// The products of one half must add up to less than 1 in magnitude.
     #[inline(always)]
-    fn add(&mut self, k: usize, falling: bool, a: __m256d, b: impl Fn() -> __m256d) {
+    fn add(&mut self, k: usize, falling: bool, a: Floats, b: impl Fn() -> Floats) {
         let high = if falling {
             let before = self.falling[k];
             self.falling[k] = sub_product(a, b(), before);
@@ -124,7 +122,7 @@ impl Columns {
     /// 1/2 of -c, and so exact, but for limb 4, where it may pass 4. There u is in even units, which a
     /// double holds up to 8; and q is at most 8, so limb 0 gains at most 152 units.
     #[inline(always)]
-    fn reduce(&self) -> [__m256d; 5] {
+    fn reduce(&self) -> [Floats; 5] {
         let lower = limbs!(|k| self.limbs[k].unwrap());
         let upper = limbs!(|k| self.limbs[k + 5].unwrap());
         let nineteen = constant!(19.0);

@@ -5,8 +5,8 @@ use proptest::array::{uniform4, uniform5};
 use proptest::prelude::*;
 
 use super::*;
-use crate::avx2::Avx2;
-use crate::avx2::product::RADIX;
+use crate::doubles::Doubles;
+use crate::doubles::product::RADIX;
 use crate::lanes::testing::{check_if, p};
 
 const HALF: i64 = 1 << 50;
@@ -73,7 +73,7 @@ fn any_255_bits_are_loaded_carried() {
 }
 
 fn check<S: Strategy>(strategy: S, property: impl Fn(S::Value)) {
-    check_if(Avx2::detect().is_some(), "AVX2 or FMA", strategy, property);
+    check_if(Doubles::detect().is_some(), "AVX2 and FMA, or NEON", strategy, property);
 }
 
 /// Limbs of magnitude up to `bound`, most of them at an edge, and values around zero.

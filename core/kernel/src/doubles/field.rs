@@ -1,6 +1,6 @@
 //! Four integers modulo p = 2^255 - 19, as five vectors of signed limbs in radix 2^51, held in doubles.
 //!
-//! AVX2 multiplies integers of only 32 bits, and so would take 100 multiplications for a product. A
+//! AVX2 and NEON multiply integers of only 32 bits, and so would take 100 multiplications for a product. A
 //! fused multiply-add of doubles rounds just once, so two of them give both halves of the product of
 //! two limbs of 51 bits, exactly.
 //!
@@ -15,11 +15,9 @@
 //! Every value is a multiple of 2^-102, so none is subnormal, the one case in which these instructions
 //! take longer. The bounds rest on rounding to nearest, as all of Rust's floating point does.
 //!
-//! The types here are private to the backend, whose entry points all require an [`super::Avx2`].
+//! The types here are private to the backend, whose entry points all require a [`super::Doubles`].
 //! That is why the CPU features are present wherever this code runs.
 
-use std::arch::x86_64::*;
-use std::mem::MaybeUninit;
 use std::ops::{Add, Sub};
 
 use zeroize::Zeroize;
@@ -33,11 +31,11 @@ use crate::lanes::limbs::{self, LOW_51, Limbs};
 const P: Limbs = [LOW_51 - 18, LOW_51, LOW_51, LOW_51, LOW_51];
 
 #[derive(Clone, Copy)]
-pub struct Vector([__m256d; 5]);
+pub struct Vector([Floats; 5]);
 
 #[derive(Clone, Copy)]
 pub struct Loose {
-    limbs: [__m256d; 5],
+    limbs: [Floats; 5],
     /// Whether this is a single term, which needs no carry. The formula decides that, never the data,
     /// so inlining removes the test.
     carried: bool,
@@ -50,15 +48,7 @@ impl Field for Vector {
 
     #[inline(always)]
     fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
-        #[inline(never)]
-        fn run<R>(work: impl FnOnce() -> R) -> R {
-            // A vector on the stack makes the compiler align the frame, and with it every spill.
-            std::hint::black_box(&MaybeUninit::<__m256d>::uninit());
-            work()
-        }
-        // SAFETY: the CPU has these features (see the top of the file).
-        unsafe { run(work) }
+        with_features(work)
     }
 
     #[inline(always)]
@@ -122,19 +112,13 @@ impl Field for Vector {
 
     #[inline(always)]
     fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
-        // SAFETY: the CPU has these features (see the top of the file).
-        unsafe {
-            let signs = _mm256_sllv_epi64(_mm256_set1_epi8(mask as i8), _mm256_setr_epi64x(7, 6, 5, 4));
-            let signs = opaque(_mm256_castsi256_pd(signs));
-            Vector(limbs!(|k| _mm256_blendv_pd(clear.0[k], set.0[k], signs)))
-        }
+        let choice = choice(mask);
+        Vector(limbs!(|k| blend(choice, set.0[k], clear.0[k])))
     }
 
     #[inline(always)]
     fn lanes_with(bytes: &[u8; MAX_LANES], value: u8) -> Mask {
-        // SAFETY: the CPU has these features (see the top of the file).
-        let lanes = unsafe { _mm256_cvtepu8_epi64(_mm_cvtsi64_si128(i64::from_le_bytes(*bytes))) };
-        equal(lanes, words(value.into()))
+        equal(widen(bytes), words(value.into()))
     }
 
     fn is_zero(&self) -> Mask {
@@ -151,7 +135,7 @@ impl Field for Vector {
 
 impl Vector {
     /// The limbs, as integers below 2^51, of the value in 0..p.
-    fn canonical(&self) -> [__m256i; 5] {
+    fn canonical(&self) -> [Words; 5] {
         vectorized!(Self, {
             // Between 2 and 4, a double's bits count units. Adding p leaves every limb positive.
             let offsets = limbs!(|k| words(P[k].wrapping_sub(ROUNDER.to_bits())));

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use psi_kernel::cipher::Wide;
 
-use super::shape::Shape;
+use super::statement::shape::Shape;
 use crate::crypto::ot::base::{RECEIVER_BYTES, SENDER_BYTES};
 use crate::crypto::ot::batch::bytes_for;
 use crate::crypto::ot::extension::BITS;
