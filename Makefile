@@ -24,7 +24,7 @@ export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 # The tests start a Python for each DuckDB, which would compile its modules every time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build build-all build-sqllogictest postgres install-pg demo test test-rust test-sql test-postgres-versions test-spark test-soak test-timing fuzz lint format bench bench-large bench-papers clean
+.PHONY: build build-all build-sqllogictest postgres install-pg demo test test-rust test-sql test-postgres-versions test-spark test-soak test-timing test-arm fuzz lint format bench bench-large bench-papers clean
 include python.mk
 
 # Leaves build/psi.duckdb_extension.
@@ -72,6 +72,7 @@ test-rust: postgres
 # The sqllogictest files and the end-to-end tests. PYTEST='-k budget' picks some.
 test-sql: build-all build-sqllogictest .venv/test.installed \
 		build/venv-oldest-duckdb/installed build/venv-openmined/installed
+	@scripts/ensure_packages.sh tinyproxy-bin openssh-client openssh-server
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 $(PYTEST)
 
 # PostgreSQL's tests on its oldest and newest release, from conda-forge. Needs micromamba.
@@ -99,6 +100,10 @@ test-soak: build-all .venv/test.installed
 # Looks for a dependence of the kernel's time on secrets; see docs/kernel.md.
 test-timing:
 	$(CARGO) run --release --locked --package psi-kernel --example timing
+
+# The kernel's and the core's tests for 64-bit ARM, under emulation. ARM_TESTS=vole picks some.
+test-arm:
+	scripts/test_arm.sh $(ARM_TESTS)
 
 # Ten minutes for each parser; see fuzz/README.md.
 fuzz:

@@ -34,7 +34,13 @@ impl Url {
         })
     }
 
-    fn host_and_port(text: &str) -> Option<Self> {
+    /// The host and the port.
+    pub(crate) fn authority(&self) -> String {
+        let Self { host, port } = self;
+        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    }
+
+    pub(crate) fn host_and_port(text: &str) -> Option<Self> {
         let (host, port) = match text.strip_prefix('[') {
             Some(rest) => {
                 rest.split_once(']').filter(|(host, _)| host.parse::<std::net::Ipv6Addr>().is_ok())?
@@ -59,11 +65,7 @@ impl From<SocketAddr> for Url {
 
 impl fmt::Display for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
-        match host.contains(':') {
-            true => write!(f, "{SCHEME}://[{host}]:{port}"),
-            false => write!(f, "{SCHEME}://{host}:{port}"),
-        }
+        write!(f, "{SCHEME}://{}", self.authority())
     }
 }
 

@@ -10,7 +10,6 @@ use psi_core::key::Side;
 use psi_core::wire::{self, Inquiry, Offer, Query, Ticket, ipc};
 use psi_core::{Error, Result, ensure, error};
 use rustls::pki_types::ServerName;
-use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
@@ -22,7 +21,7 @@ use crate::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, WIDE_WINDOW_BYTES, s
 use crate::socket::Socket;
 use crate::status::from_status;
 use crate::timeout::Waiter;
-use crate::{Connection, Identity, Keypair, Timeout, Url, WINDOW, tls};
+use crate::{Connection, Identity, Keypair, Route, Timeout, Url, WINDOW, tls};
 
 /// Of all offers together: some ten thousand.
 const MAX_OFFERS_BYTES: usize = 4 << 20;
@@ -34,12 +33,12 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn connect(url: &Url, keypair: &Keypair, pinned: &[Identity], timeout: Timeout) -> Result<Self> {
+    pub fn connect(route: &Route, keypair: &Keypair, pinned: &[Identity], timeout: Timeout) -> Result<Self> {
         let runtime = crate::server::runtime()?;
         let waiter = Waiter { runtime: runtime.handle().clone(), timeout };
         let runtime = Background(Some(runtime));
         let connector = TlsConnector::from(tls::client_config(keypair, pinned)?);
-        let channel = waiter.wait(open(url, connector))?;
+        let channel = waiter.wait(open(route, connector))?;
         let flight = FlightServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         Ok(Self { flight, waiter, _runtime: runtime })
     }
@@ -96,17 +95,17 @@ impl Connection for Client {
 }
 
 /// The first connection is made here rather than in tonic, to tell its failures apart.
-async fn open(url: &Url, connector: TlsConnector) -> Result<transport::Channel> {
-    let mut first = Some(dial(url, &connector).await?);
-    let target = url.clone();
+async fn open(route: &Route, connector: TlsConnector) -> Result<transport::Channel> {
+    let mut first = Some(dial(route, &connector).await?);
+    let target = route.clone();
     let connect = tower::service_fn(move |_| {
         let first = first.take();
-        let url = target.clone();
+        let route = target.clone();
         let connector = connector.clone();
         async move {
             let stream = match first {
                 Some(stream) => Ok(stream),
-                None => dial(&url, &connector).await,
+                None => dial(&route, &connector).await,
             };
             stream.map(TokioIo::new).map_err(|error| std::io::Error::other(error.message()))
         }
@@ -117,12 +116,13 @@ async fn open(url: &Url, connector: TlsConnector) -> Result<transport::Channel> 
         .initial_connection_window_size(WIDE_WINDOW_BYTES)
         .connect_with_connector(connect)
         .await
-        .map_err(|cause| unreachable(url, cause))
+        .map_err(|cause| unreachable(&route.url, cause))
 }
 
-async fn dial(url: &Url, connector: &TlsConnector) -> Result<TlsStream<Socket>> {
-    let socket = TcpStream::connect((url.host.as_str(), url.port)).await.and_then(Socket::new);
-    let socket = socket.map_err(|cause| unreachable(url, cause))?;
+async fn dial(route: &Route, connector: &TlsConnector) -> Result<TlsStream<Socket>> {
+    let url = &route.url;
+    let stream = route.connect().await.map_err(|cause| unreachable(url, cause))?;
+    let socket = Socket::new(stream).map_err(|cause| unreachable(url, cause))?;
     // Never verified, but a proxy in front of the partner may route by it.
     let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(url, cause))?;
     connector.connect(name, socket).await.map_err(|cause| match tls::unexpected_identity(&cause) {

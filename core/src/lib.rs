@@ -45,3 +45,8 @@ pub use cancel::{Cancel, Tick};
 pub use crypto::digest::Digest;
 pub use error::{Cause, Code, Error, Result};
 pub use lock::locked;
+
+/// The name of the code that masks keys on this CPU.
+pub fn kernel_name() -> &'static str {
+    psi_kernel::Kernel::selected().name()
+}

@@ -98,6 +98,10 @@ impl Listener for InProcess {
         Ok(slot.insert((address.clone(), psi_engine::serve(db, address)?)).1.url().clone())
     }
 
+    fn url(&self) -> Result<Option<Url>> {
+        Ok(locked(&self.server).as_ref().map(|(_, server)| server.url().clone()))
+    }
+
     fn stop(&self) -> Result<Option<Url>> {
         Ok(locked(&self.server).take().map(|(_, server)| server.url().clone()))
     }

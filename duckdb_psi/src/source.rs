@@ -21,6 +21,9 @@ const OTHER_FILES: [&str; 9] =
 /// DuckDB and its extensions read these, and guess nothing.
 const TYPED_FILES: [&str; 6] = [".duckdb", ".db", ".avro", ".arrow", ".arrows", ".vortex"];
 
+/// A blob of 16 MiB takes up to four times that as text.
+const MAX_BLOB_LINE_BYTES: usize = 65 << 20;
+
 pub struct Relation {
     pub sql: String,
     /// The name that each of the input's columns has in it.
@@ -37,6 +40,7 @@ pub fn relation(input: &Input) -> Relation {
         Source::Query => format!("query({})", literal(text)),
         Source::Call => format!("query({})", literal(&format!("FROM {text}"))),
         class => match (file(text, &class), class) {
+            (Some(Reader::Ours), _) if input.wide => read_csv_of_blobs(text),
             (Some(Reader::Ours), _) => return read_by_us(text, &names, input.picked_from),
             (Some(Reader::Parquet), _) => format!("read_parquet({})", literal(&glob::Pattern::escape(text))),
             (Some(Reader::RemotePattern), _) => read_csv_without_guesses(text),
@@ -102,5 +106,15 @@ fn read_csv_without_guesses(pattern: &str) -> String {
     format!(
         "read_csv({}, header = true, skip = 0, all_varchar = true, quote = '\"', escape = '\"', comment = '')",
         literal(pattern)
+    )
+}
+
+/// As either engine's `COPY` writes it. A header, if there is one, comes as a row.
+fn read_csv_of_blobs(path: &str) -> String {
+    format!(
+        "read_csv({}, auto_detect = false, header = false, delim = ',', quote = '\"', escape = '\"', \
+         columns = {{part: 'VARCHAR', blob: 'VARCHAR'}}, force_not_null = ['blob'], parallel = false, \
+         max_line_size = {MAX_BLOB_LINE_BYTES}, buffer_size = {MAX_BLOB_LINE_BYTES})",
+        literal(path)
     )
 }

@@ -126,7 +126,8 @@ impl Pair {
         if self.protocol.foreign.is_some() {
             import.extend([("dataset", "d"), ("kind", "email"), ("reveal", &reveal)]);
         }
-        self.querier.put("blobs", self.publisher.call("export", &[("dataset", "d")]).unwrap());
+        self.querier
+            .put("blobs", self.publisher.call("export", &[("dataset", "d"), ("partner", "acme")]).unwrap());
         self.querier.call("import", &import).unwrap();
         self.publisher.put("blobs", self.querier.call("request", request).unwrap());
         let response =
@@ -304,9 +305,11 @@ fn what_a_protocol_cannot_do_is_refused_without_a_charge() {
         let refusal = pair
             .querier
             .call("join", &[("remote", "bigco.d"), ("source", "leads"), ("key", "email"), ("pad_to", "5")]);
-        let refusal = refusal.unwrap_err();
-        assert!(refusal.message().contains(&format!("uses protocol '{name}', not 'oprf'")), "{refusal}");
-        assert_eq!((refusal.code().cause(), pair.keys_spent()), (Cause::Policy, 0));
+        assert_eq!(refusal.is_ok(), protocol.implied_for.contains(&Reveal::Matches));
+        if let Err(refusal) = refusal {
+            assert!(refusal.message().contains(&format!("uses protocol '{name}', not 'oprf'")), "{refusal}");
+            assert_eq!((refusal.code().cause(), pair.keys_spent()), (Cause::Policy, 0));
+        }
 
         let hidden = Reveal::ALL.into_iter().filter(|reveal| !protocol.reveals.contains(reveal));
         for option in hidden.map(|reveal| ("reveal", reveal.name())).chain([("verifiable", "true")]) {

@@ -163,7 +163,7 @@ fn an_aggregate_sends_no_value_and_no_withheld_figure() {
     let scene = Scene::new("aggregate");
     let cells = scene.aggregate(|_, _| ()).unwrap();
     assert_eq!(
-        [&cells[1..5], &cells[11..15]].concat(),
+        [&cells[1..5], &cells[18..22]].concat(),
         ["few", "", "", "true", "many", "90", "{88888888890.000000000}", "false"]
     );
 
@@ -266,6 +266,8 @@ fn a_request_cannot_bring_keys_that_its_receipt_leaves_out() {
             keys: 2,
             aggregate: None,
             parts,
+            sharing: Default::default(),
+            offer: None,
         };
         let blob = |index, point: usize| {
             scene.relay.keypair.sign(&envelope.wrap(index, &points[32 * point..][..32]).unwrap()).unwrap()
@@ -290,7 +292,7 @@ fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
     let mut server = psi_engine::serve(publisher.db(), &Url::parse("127.0.0.2:0").unwrap()).unwrap();
     let url = server.url().clone();
     let pinned = Identity::parse(&publisher.identity()).unwrap();
-    let mut client = Client::connect(&url, &keypair, &[pinned], timeout()).unwrap();
+    let mut client = Client::connect(&url.clone().into(), &keypair, &[pinned], timeout()).unwrap();
     let inquiry = Inquiry { query_id: "q".into(), operation: "offers".into(), dataset: None };
     for (party, is_pinned) in [(&publisher, true), (&Party::new(), false)] {
         drop(server);

@@ -2,6 +2,7 @@
 
 use psi_core::Digest;
 use psi_core::crypto::secret::Key;
+use psi_core::dataset::cells::{Cells, Root};
 use psi_core::dataset::share::{self, Records};
 use psi_core::filter::{self, Filter, Fingerprint, Layout, MAX_PART_BITS};
 
@@ -51,15 +52,23 @@ pub fn probe(filter: &dyn Filter, layout: &Layout, part: &[u8]) -> bool {
     true
 }
 
-/// The publisher has every record's key, so it chooses the text as well as the part around it.
+/// The publisher has every cell's key, so it chooses the text as well as the part around it.
 fn records(mut input: Input) -> bool {
-    let records = Records { part_bits: 0, width: input.short() as u32 };
-    let key = Key::new([1; 32]);
+    let cell_bytes = 16 * (1 + input.short() as u32 % 8);
+    let cells = Cells { part_bits: 0, cell_bytes, count: 1, secret_id: Digest([0; 32]), mutual: true };
+    let root = Root::from_bytes([1; 32]);
     let before = input.field();
-    let text = input.field();
-    let entry = records.entry(1 << 127, &key, (&key, 0), text).unwrap_or_default();
-    let record = records.open(&[before, &entry, input.0].concat(), 1 << 127, &key);
-    record.inspect(|record| assert!(text.starts_with(record) && !record.contains(&0))).is_some()
+    let mut cell = input.field().to_vec();
+    cell.resize(cell_bytes as usize, 0);
+    let part = [before, &root.entry(1 << 127, &cell, &Key::new([2; 32])).unwrap(), input.0].concat();
+    let is_sound = cells.check_part(0, &part).is_ok();
+    assert!(Records { part_bits: 0, width: cell_bytes }.open(&part, 1 << 127, &Key::new([1; 32])).is_none());
+    let Some(opened) = cells.find(&part, 1 << 127).and_then(|sealed| root.open(1 << 127, sealed)) else {
+        return false;
+    };
+    assert_eq!(*opened, cell);
+    assert_eq!(Cells::unpad(&opened).is_some(), cells.cells_of(&opened) == Some(1));
+    is_sound
 }
 
 /// The engine parts a record's rows by control characters, and the host takes each for JSON.
@@ -69,8 +78,7 @@ fn rows(mut input: Input) -> bool {
     let names = names.split(',').map(str::to_owned).collect::<Vec<_>>();
     let record = input.0;
     let record = vec![record; repeats.min(share::MAX_RECORD_BYTES / (record.len() + 1))].join(&b'\n');
-    let records = Records { part_bits: 0, width: record.len() as u32 };
-    let Some(objects) = records.can_name(&names).then(|| share::objects(&names, &record)).flatten() else {
+    let Some(objects) = share::are_few(&names).then(|| share::objects(&names, &record)).flatten() else {
         return false;
     };
     for object in [&objects[0], &objects[objects.len() - 1]] {

@@ -163,6 +163,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         keys: 3,
         aggregate: Some(plan()),
         parts: 1,
+        sharing: Default::default(),
+        offer: None,
     };
     seeds.push(seed(&[2], Part::encode(&description, "filter-00000".into(), b"payload").unwrap().1));
     seeds.push(seed(&[3], envelope.wrap(0, b"message").unwrap()));

@@ -89,6 +89,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         epsilon_left: Some(0.5),
         revisions: [(text(), text())].into(),
         fallback: Some(text()),
+        max_keys: Some(1),
+        period: Some(1),
+        expires: None,
+        mutual: false,
     };
     let ticket =
         Ticket { query_id: text(), dataset: text(), manifest, parts: vec![text()], since: Some(manifest) };
@@ -101,6 +105,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         keys: 1,
         aggregate,
         circuit: Some(crate::circuit::plan()),
+        sharing: Default::default(),
     };
     let frames = [ipc::frame_schema(), ipc::write_frame(b"payload").unwrap()]
         .map(|frame| [&[0], &field(&frame.ipc_message)[..], &frame.arrow_data].concat());

@@ -32,6 +32,37 @@ BEGIN
 END
 $$;
 
+ALTER FUNCTION psi."add_partner" RENAME TO superseded;
+CREATE FUNCTION psi."add_partner"(
+    "name" pg_catalog.text,
+    "identity" pg_catalog.text DEFAULT NULL,
+    "url" pg_catalog.text DEFAULT NULL,
+    "replace" boolean DEFAULT NULL,
+    "proxy" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "identity" pg_catalog.text,
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."add_partner" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."add_partner"');
+SELECT psi_private.take_over('psi.superseded', 'psi."add_partner"');
+
+ALTER FUNCTION psi."drop_partner" RENAME TO superseded;
+CREATE FUNCTION psi."drop_partner"(
+    "name" pg_catalog.text,
+    "if_exists" boolean DEFAULT NULL)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "identity" pg_catalog.text,
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."drop_partner" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."drop_partner"');
+SELECT psi_private.take_over('psi.superseded', 'psi."drop_partner"');
+
 ALTER FUNCTION psi."offers" RENAME TO superseded;
 CREATE FUNCTION psi."offers"(
     "partner" pg_catalog.text)
@@ -50,7 +81,11 @@ RETURNS TABLE (
     "fallback" pg_catalog.text,
     "rules" pg_catalog.text,
     "rules_differ" boolean,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "max_keys" bigint,
+    "period" interval,
+    "expires" timestamp with time zone,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."offers" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."offers"');
@@ -94,7 +129,8 @@ CREATE FUNCTION psi."publish"(
     "valid_until" pg_catalog.text DEFAULT NULL,
     "period_start" anycompatible DEFAULT NULL,
     "period_end" anycompatible DEFAULT NULL,
-    "resolution" interval DEFAULT NULL)
+    "resolution" interval DEFAULT NULL,
+    "on_exists" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "version" bigint,
@@ -163,6 +199,109 @@ REVOKE ALL ON FUNCTION psi."rotate" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."rotate"');
 SELECT psi_private.take_over('psi.superseded', 'psi."rotate"');
 
+ALTER FUNCTION psi."export" RENAME TO superseded;
+CREATE FUNCTION psi."export"(
+    "dataset" pg_catalog.text,
+    "since" numeric DEFAULT NULL,
+    "partner" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."export" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."export"');
+SELECT psi_private.take_over('psi.superseded', 'psi."export"');
+
+ALTER FUNCTION psi."import" RENAME TO superseded;
+CREATE FUNCTION psi."import"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text,
+    "dataset" pg_catalog.text DEFAULT NULL,
+    "kind" pg_catalog.text DEFAULT NULL,
+    "reveal" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "dataset" pg_catalog.text,
+    "version" bigint,
+    "keys" bigint,
+    "share" pg_catalog.text,
+    "keys_left" bigint,
+    "max_keys" bigint,
+    "period" interval,
+    "expires" timestamp with time zone,
+    "mutual" boolean)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."import" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."import"');
+SELECT psi_private.take_over('psi.superseded', 'psi."import"');
+
+ALTER FUNCTION psi."request" RENAME TO superseded;
+CREATE FUNCTION psi."request"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "sum" pg_catalog.text DEFAULT NULL,
+    "group_by" pg_catalog.text DEFAULT NULL,
+    "max_value" pg_catalog.text DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."request" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."request"');
+SELECT psi_private.take_over('psi.superseded', 'psi."request"');
+
+CREATE FUNCTION psi."report"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."report" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."report"');
+
+CREATE FUNCTION psi."take_report"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "partner" pg_catalog.text,
+    "matches" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."take_report" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."take_report"');
+
+CREATE FUNCTION psi."matched"(
+    "dataset" pg_catalog.text,
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "id" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "id" pg_catalog.text,
+    "shared" pg_catalog.jsonb,
+    "first_matched_at" timestamp with time zone,
+    "reported_at" timestamp with time zone)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."matched" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."matched"');
+
 ALTER FUNCTION psi."grant" RENAME TO superseded;
 CREATE FUNCTION psi."grant"(
     "dataset" pg_catalog.text,
@@ -175,7 +314,9 @@ CREATE FUNCTION psi."grant"(
     "epsilon" double precision DEFAULT NULL,
     "max_epsilon" double precision DEFAULT NULL,
     "trust" pg_catalog.text DEFAULT NULL,
-    "max_bytes" numeric DEFAULT NULL)
+    "max_bytes" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "partner" pg_catalog.text,
@@ -188,7 +329,9 @@ RETURNS TABLE (
     "max_epsilon" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."grant" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."grant"');
@@ -211,11 +354,66 @@ RETURNS TABLE (
     "max_epsilon" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."revoke" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."revoke"');
 SELECT psi_private.take_over('psi.superseded', 'psi."revoke"');
+
+ALTER FUNCTION psi."join" RENAME TO superseded;
+CREATE FUNCTION psi."join"(
+    "remote" pg_catalog.text,
+    "source" anyelement,
+    "key" pg_catalog.text DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL)
+RETURNS SETOF anyelement
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."join" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."join"');
+SELECT psi_private.take_over('psi.superseded', 'psi."join"');
+
+ALTER FUNCTION psi."match" RENAME TO superseded;
+CREATE FUNCTION psi."match"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "id" pg_catalog.text DEFAULT NULL,
+    "all_rows" boolean DEFAULT NULL,
+    "protocol" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL,
+    "max_age" interval DEFAULT NULL,
+    "run_id" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL,
+    "pad_to" numeric DEFAULT NULL,
+    "verifiable" boolean DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "id" pg_catalog.text,
+    "status" pg_catalog.text,
+    "matched_on" pg_catalog.text,
+    "shared" pg_catalog.jsonb,
+    "first_matched_at" timestamp with time zone)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."match" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."match"');
+SELECT psi_private.take_over('psi.superseded', 'psi."match"');
 
 ALTER FUNCTION psi."count" RENAME TO superseded;
 CREATE FUNCTION psi."count"(
@@ -231,7 +429,8 @@ CREATE FUNCTION psi."count"(
     "pad_to" numeric DEFAULT NULL,
     "verifiable" boolean DEFAULT NULL,
     "person" pg_catalog.text DEFAULT NULL,
-    "on_excess" pg_catalog.text DEFAULT NULL)
+    "on_excess" pg_catalog.text DEFAULT NULL,
+    "remember" boolean DEFAULT NULL)
 RETURNS TABLE (
     "matches" bigint,
     "keys" bigint,
@@ -239,7 +438,8 @@ RETURNS TABLE (
     "version" bigint,
     "suppressed" boolean,
     "noise_stddev" double precision,
-    "trimmed_rows" bigint)
+    "trimmed_rows" bigint,
+    "not_asked" bigint)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."count" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."count"');
@@ -351,6 +551,29 @@ REVOKE ALL ON FUNCTION psi."cluster_publish" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."cluster_publish"');
 SELECT psi_private.take_over('psi.superseded', 'psi."cluster_publish"');
 
+CREATE FUNCTION psi_private."status"()
+RETURNS TABLE (
+    "version" pg_catalog.text,
+    "identity" pg_catalog.text,
+    "url" pg_catalog.text,
+    "kernel" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+CREATE VIEW psi."status" AS SELECT * FROM psi_private."status"();
+GRANT EXECUTE ON FUNCTION psi_private."status" TO PUBLIC;
+SELECT psi_private.withhold('TABLE psi."status"');
+
+ALTER FUNCTION psi_private."partners" RENAME TO superseded;
+CREATE FUNCTION psi_private."partners"()
+RETURNS TABLE (
+    "partner" pg_catalog.text,
+    "identity" pg_catalog.text,
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+CREATE OR REPLACE VIEW psi."partners" AS SELECT * FROM psi_private."partners"();
+GRANT EXECUTE ON FUNCTION psi_private."partners" TO PUBLIC;
+SELECT psi_private.take_over('psi_private.superseded', 'psi_private."partners"');
+
 ALTER FUNCTION psi_private."datasets" RENAME TO superseded;
 CREATE FUNCTION psi_private."datasets"()
 RETURNS TABLE (
@@ -412,7 +635,9 @@ RETURNS TABLE (
     "epsilon_left" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE OR REPLACE VIEW psi."grants" AS SELECT * FROM psi_private."grants"();
 GRANT EXECUTE ON FUNCTION psi_private."grants" TO PUBLIC;

@@ -114,11 +114,13 @@ CREATE FUNCTION psi."add_partner"(
     "name" pg_catalog.text,
     "identity" pg_catalog.text DEFAULT NULL,
     "url" pg_catalog.text DEFAULT NULL,
-    "replace" boolean DEFAULT NULL)
+    "replace" boolean DEFAULT NULL,
+    "proxy" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "partner" pg_catalog.text,
     "identity" pg_catalog.text,
-    "url" pg_catalog.text)
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."add_partner" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."add_partner"');
@@ -129,7 +131,8 @@ CREATE FUNCTION psi."drop_partner"(
 RETURNS TABLE (
     "partner" pg_catalog.text,
     "identity" pg_catalog.text,
-    "url" pg_catalog.text)
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."drop_partner" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."drop_partner"');
@@ -166,7 +169,11 @@ RETURNS TABLE (
     "fallback" pg_catalog.text,
     "rules" pg_catalog.text,
     "rules_differ" boolean,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "max_keys" bigint,
+    "period" interval,
+    "expires" timestamp with time zone,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."offers" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."offers"');
@@ -208,7 +215,8 @@ CREATE FUNCTION psi."publish"(
     "valid_until" pg_catalog.text DEFAULT NULL,
     "period_start" anycompatible DEFAULT NULL,
     "period_end" anycompatible DEFAULT NULL,
-    "resolution" interval DEFAULT NULL)
+    "resolution" interval DEFAULT NULL,
+    "on_exists" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "version" bigint,
@@ -283,7 +291,8 @@ SELECT psi_private.withhold('FUNCTION psi."unpublish"');
 
 CREATE FUNCTION psi."export"(
     "dataset" pg_catalog.text,
-    "since" numeric DEFAULT NULL)
+    "since" numeric DEFAULT NULL,
+    "partner" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "part" pg_catalog.text,
     "blob" pg_catalog.bytea)
@@ -301,7 +310,13 @@ RETURNS TABLE (
     "partner" pg_catalog.text,
     "dataset" pg_catalog.text,
     "version" bigint,
-    "keys" bigint)
+    "keys" bigint,
+    "share" pg_catalog.text,
+    "keys_left" bigint,
+    "max_keys" bigint,
+    "period" interval,
+    "expires" timestamp with time zone,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."import" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."import"');
@@ -318,7 +333,10 @@ CREATE FUNCTION psi."request"(
     "verifiable" boolean DEFAULT NULL,
     "sum" pg_catalog.text DEFAULT NULL,
     "group_by" pg_catalog.text DEFAULT NULL,
-    "max_value" pg_catalog.text DEFAULT NULL)
+    "max_value" pg_catalog.text DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL)
 RETURNS TABLE (
     "part" pg_catalog.text,
     "blob" pg_catalog.bytea)
@@ -336,6 +354,48 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."respond" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."respond"');
+
+CREATE FUNCTION psi."report"(
+    "remote" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "response" pg_catalog.text DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "region" pg_catalog.text DEFAULT NULL,
+    "max_invalid" double precision DEFAULT NULL)
+RETURNS TABLE (
+    "part" pg_catalog.text,
+    "blob" pg_catalog.bytea)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."report" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."report"');
+
+CREATE FUNCTION psi."take_report"(
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text)
+RETURNS TABLE (
+    "dataset" pg_catalog.text,
+    "partner" pg_catalog.text,
+    "matches" bigint)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."take_report" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."take_report"');
+
+CREATE FUNCTION psi."matched"(
+    "dataset" pg_catalog.text,
+    "partner" pg_catalog.text,
+    "source" pg_catalog.text,
+    "key" pg_catalog.text DEFAULT NULL,
+    "id" pg_catalog.text DEFAULT NULL)
+RETURNS TABLE (
+    "id" pg_catalog.text,
+    "shared" pg_catalog.jsonb,
+    "first_matched_at" timestamp with time zone,
+    "reported_at" timestamp with time zone)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+REVOKE ALL ON FUNCTION psi."matched" FROM PUBLIC;
+SELECT psi_private.withhold('FUNCTION psi."matched"');
 
 CREATE FUNCTION psi."purge"(
     "remote" pg_catalog.text)
@@ -357,7 +417,9 @@ CREATE FUNCTION psi."grant"(
     "epsilon" double precision DEFAULT NULL,
     "max_epsilon" double precision DEFAULT NULL,
     "trust" pg_catalog.text DEFAULT NULL,
-    "max_bytes" numeric DEFAULT NULL)
+    "max_bytes" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL)
 RETURNS TABLE (
     "dataset" pg_catalog.text,
     "partner" pg_catalog.text,
@@ -370,7 +432,9 @@ RETURNS TABLE (
     "max_epsilon" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."grant" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."grant"');
@@ -391,7 +455,9 @@ RETURNS TABLE (
     "max_epsilon" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."revoke" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."revoke"');
@@ -407,7 +473,11 @@ CREATE FUNCTION psi."join"(
     "run_id" pg_catalog.text DEFAULT NULL,
     "response" pg_catalog.text DEFAULT NULL,
     "pad_to" numeric DEFAULT NULL,
-    "verifiable" boolean DEFAULT NULL)
+    "verifiable" boolean DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL)
 RETURNS SETOF anyelement
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."join" FROM PUBLIC;
@@ -426,12 +496,17 @@ CREATE FUNCTION psi."match"(
     "run_id" pg_catalog.text DEFAULT NULL,
     "response" pg_catalog.text DEFAULT NULL,
     "pad_to" numeric DEFAULT NULL,
-    "verifiable" boolean DEFAULT NULL)
+    "verifiable" boolean DEFAULT NULL,
+    "remember" boolean DEFAULT NULL,
+    "mutual" boolean DEFAULT NULL,
+    "max_publisher_keys" numeric DEFAULT NULL,
+    "share" pg_catalog.text DEFAULT NULL)
 RETURNS TABLE (
     "id" pg_catalog.text,
     "status" pg_catalog.text,
     "matched_on" pg_catalog.text,
-    "shared" pg_catalog.jsonb)
+    "shared" pg_catalog.jsonb,
+    "first_matched_at" timestamp with time zone)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."match" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."match"');
@@ -449,7 +524,8 @@ CREATE FUNCTION psi."count"(
     "pad_to" numeric DEFAULT NULL,
     "verifiable" boolean DEFAULT NULL,
     "person" pg_catalog.text DEFAULT NULL,
-    "on_excess" pg_catalog.text DEFAULT NULL)
+    "on_excess" pg_catalog.text DEFAULT NULL,
+    "remember" boolean DEFAULT NULL)
 RETURNS TABLE (
     "matches" bigint,
     "keys" bigint,
@@ -457,7 +533,8 @@ RETURNS TABLE (
     "version" bigint,
     "suppressed" boolean,
     "noise_stddev" double precision,
-    "trimmed_rows" bigint)
+    "trimmed_rows" bigint,
+    "not_asked" bigint)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."count" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."count"');
@@ -675,11 +752,23 @@ AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."cluster_query" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."cluster_query"');
 
+CREATE FUNCTION psi_private."status"()
+RETURNS TABLE (
+    "version" pg_catalog.text,
+    "identity" pg_catalog.text,
+    "url" pg_catalog.text,
+    "kernel" pg_catalog.text)
+AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
+CREATE VIEW psi."status" AS SELECT * FROM psi_private."status"();
+GRANT EXECUTE ON FUNCTION psi_private."status" TO PUBLIC;
+SELECT psi_private.withhold('TABLE psi."status"');
+
 CREATE FUNCTION psi_private."partners"()
 RETURNS TABLE (
     "partner" pg_catalog.text,
     "identity" pg_catalog.text,
-    "url" pg_catalog.text)
+    "url" pg_catalog.text,
+    "proxy" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."partners" AS SELECT * FROM psi_private."partners"();
 GRANT EXECUTE ON FUNCTION psi_private."partners" TO PUBLIC;
@@ -744,7 +833,9 @@ RETURNS TABLE (
     "epsilon_left" double precision,
     "trust" pg_catalog.text,
     "max_bytes" bigint,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "share" pg_catalog.text,
+    "mutual" boolean)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE VIEW psi."grants" AS SELECT * FROM psi_private."grants"();
 GRANT EXECUTE ON FUNCTION psi_private."grants" TO PUBLIC;

@@ -4,7 +4,6 @@ use psi_engine::catalog::Isolation;
 use psi_engine::{Call, Database, Job, Result, Step, ensure, error, has_waiting_rows};
 
 use crate::api::invocation::Invocation;
-use crate::api::rows::Rows;
 use crate::api::session;
 use crate::api::value::Value;
 use crate::source::Reader;
@@ -74,32 +73,30 @@ fn run_job(invocation: &Invocation, call: Call) -> Result<()> {
     let inputs =
         call.plan(&Database { store: std::sync::Arc::new(Tables::InCall), settings: settings.clone() })?;
     let mut result = invocation.result()?;
-    // The source's rows wait here until it is known which of them matched.
-    let mut kept = columns.is_none().then(|| Rows::like(&result));
     // Opened first, so that a mistake in a source costs no connection.
-    let readers = inputs.iter().map(|input| Reader::open(input, settings.memory_limit));
+    let readers = inputs.iter().map(|input| Reader::open(input, &result, settings.memory_limit));
     let host =
         if call.function().isolation == Isolation::Charges { Tables::Charging } else { Tables::InCall };
-    let mut readers = readers.collect::<Result<std::collections::VecDeque<_>>>()?;
+    let mut readers = readers.collect::<Result<Vec<_>>>()?;
     ensure!(
-        kept.as_ref().is_none_or(Rows::fits_its_table),
+        columns.is_some() || result.fits_its_table(),
         NotReady,
         "the source's columns changed after the statement began; run it again"
     );
 
     let job = Threaded::start(|| Job::start_proxied(call, inputs, settings))?;
+    let mut current = 0;
     loop {
         pgrx::check_for_interrupts!();
         match job.with(Job::step)? {
             Step::Working => {}
             Step::Errand(errand) => errand(&host),
             Step::Hungry => {
-                let reader =
-                    readers.front_mut().ok_or_else(|| error!(Internal, "a job wants a source too many"))?;
-                let batch = reader.next(kept.as_mut())?;
-                if batch.is_none() {
-                    readers.pop_front().into_iter().for_each(Reader::close);
-                }
+                let reader = readers
+                    .get_mut(current)
+                    .ok_or_else(|| error!(Internal, "a job wants a source too many"))?;
+                let batch = reader.next()?;
+                current += usize::from(batch.is_none());
                 job.with(|job| job.feed(batch));
             }
             Step::Rows(cells) => {
@@ -110,9 +107,9 @@ fn run_job(invocation: &Invocation, call: Call) -> Result<()> {
             Step::Done => break,
         }
     }
-    readers.into_iter().for_each(Reader::close);
-    if let Some(kept) = kept {
-        kept.move_to(&mut result, |row| job.with(|job| job.selected(row)));
+    for mut reader in readers {
+        reader.pick(&mut result, |row| job.with(|job| job.selected(row)))?;
+        reader.close();
     }
     Ok(())
 }

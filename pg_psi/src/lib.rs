@@ -11,6 +11,7 @@ mod errors;
 mod key_copies;
 mod mailbox;
 mod pair;
+mod places;
 mod server;
 mod settings;
 mod source;

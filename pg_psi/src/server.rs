@@ -30,13 +30,22 @@ pub fn start(address: &Url) -> Result<Url> {
 pub fn stop() -> Result<Option<Url>> {
     let mailbox = Mailbox::of(session::database_id())?;
     let _turn = wait_for("another call of psi.serve or psi.stop", || mailbox.try_lock("turn"))?;
-    let served = mailbox
-        .order()
-        .filter(|_| matches!(mailbox.try_lock("worker"), Ok(None)))
-        .and_then(|order| order.url);
+    let served = served_url(&mailbox);
     mailbox.withdraw();
     wait_for("the background worker to end", || mailbox.try_lock("worker"))?;
-    served.as_deref().map(Url::parse).transpose()
+    served
+}
+
+pub fn url() -> Result<Option<Url>> {
+    let mailbox = Mailbox::of(session::database_id())?;
+    // Testing the worker's lock takes it for a moment, which a start must not meet.
+    let _turn = wait_for("another call of psi.serve or psi.stop", || mailbox.try_lock("turn"))?;
+    served_url(&mailbox)
+}
+
+fn served_url(mailbox: &Mailbox) -> Result<Option<Url>> {
+    let order = mailbox.order().filter(|_| matches!(mailbox.try_lock("worker"), Ok(None)));
+    order.and_then(|order| order.url).as_deref().map(Url::parse).transpose()
 }
 
 fn wait_until_serving(mailbox: &Mailbox) -> Result<(Order, Url)> {

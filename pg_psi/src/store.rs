@@ -129,6 +129,10 @@ impl Store for Tables {
         pgrx::log!("pg_psi: {}", encoding::for_message(line));
     }
 
+    fn warn(&self, line: &str) {
+        pgrx::warning!("{}", encoding::for_message(line));
+    }
+
     fn renamed(&self, stored: &Caller) -> Result<Caller> {
         self.within_transaction(|| Ok(roles::renamed(stored)))
     }
@@ -173,6 +177,10 @@ impl Listener for Tables {
             Tables::InCall | Tables::Charging => server::start(address),
             Tables::ChargeWorker | Tables::Server => Err(error!(Internal, "a worker starts no server")),
         }
+    }
+
+    fn url(&self) -> Result<Option<Url>> {
+        server::url()
     }
 
     fn stop(&self) -> Result<Option<Url>> {

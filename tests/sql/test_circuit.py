@@ -202,7 +202,7 @@ def test_an_identifier_stands_for_one_person(pair):
     moved = values("id, a, b", (1, "ann", None), (1, "anne", "home"))
     key, kind = "a | b", "exact | exact"
     for source, person, message in [
-        (family, None, "1 identifier belongs to more than one key.*'home'"),
+        (family, None, "(?s)1 identifier belongs to more than one key.*'home'"),
         (moved, "id", "1 person has different values"),
     ]:
         with fails("call", message):

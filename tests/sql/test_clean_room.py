@@ -77,7 +77,9 @@ def cost_by_region(pair):
 
 
 def conversions_by_frequency(pair):
-    rows = f"SELECT email, least(count(*), 21) AS g, count(*) AS n FROM {SEEN} GROUP BY 1"
+    # Someone without an address counts in the totals, under a key that matches nobody.
+    email = "coalesce(email, user_id || '@nobody.example.com') AS email"
+    rows = f"SELECT {email}, least(count(*), 21) AS g, count(*) AS n FROM {SEEN} GROUP BY 1"
     publish(pair, rows, group_by="g", sum="n", max_value="100", show_totals=True, **EMAIL)
     cells = ask(pair, ORDERS, key="email", sum="n")
     return [

@@ -164,6 +164,14 @@ def operations(reader):
     assert sorted(joined) == plain(COMMON, customers=bigco, leads=acme)
 
 
+@scene("docs/partners.md")
+def partners(reader):
+    load_demo(reader)
+    Pair(reader.bigco, reader.acme)
+    *_, matched, reported = reader.run("Standing partnerships")
+    assert len(matched) == len(reported) == 4
+
+
 @scene("docs/interop.md")
 def interop(reader):
     party, lab, theirs = reader.bigco, package("matches"), emails(range(15, 40))

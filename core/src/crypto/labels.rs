@@ -16,7 +16,6 @@ pub const SUM_RANDOMNESS: &[u8] = b"psi/1/sum-randomness";
 pub const GROUP_ORDER: &[u8] = b"psi/1/group-order";
 pub const PROOF_NONCE: &[u8] = b"psi/1/proof-nonce";
 pub const LEDGER: &[u8] = b"psi/1/ledger";
-pub const RECORD_NONCES: &[u8] = b"psi/1/record-nonces";
 pub const NOISE: &[u8] = b"psi/1/noise";
 pub const SEALING: &[u8] = b"psi/1/sealing";
 pub const RUN: &[u8] = b"psi/1/run";
@@ -78,7 +77,6 @@ pub const CELL_KEY: &[u8] = b"psi/1/cell-key";
 pub const RECEIPT: &[u8] = b"psi/1/receipt";
 pub const REPORT_KEY: &[u8] = b"psi/1/report-key";
 pub const REPLY_ADDRESS: &[u8] = b"psi/1/reply-address";
-pub const SENT_ITEMS: &[u8] = b"psi/1/sent-items";
 
 /// These two are short so that each hash takes one block.
 pub const VOLE_ITEM: &[u8] = b"psi/1/d";

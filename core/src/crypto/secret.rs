@@ -13,6 +13,8 @@ use crate::{Digest, Error, Result, ensure, error};
 /// What sealing adds to a message: a nonce and an authenticator.
 pub const SEAL_OVERHEAD: usize = aead::NPUBBYTES + aead::ABYTES;
 
+pub const AUTHENTICATOR_BYTES: usize = aead::ABYTES;
+
 /// 32 random bytes between guard pages and zeroed when dropped.
 pub struct Secret(SecureVec<u8>);
 
@@ -117,16 +119,27 @@ impl Key {
         self.seal_with(aead::Nonce::generate(), context, message)
     }
 
-    /// Gives the same bytes for the same arguments. The nonce is a keyed hash of all of them, so it is
-    /// never used for two messages.
-    pub(crate) fn seal_repeatably(
+    /// Like [`Key::seal`], without asking the system for each nonce.
+    ///
+    /// The nonce is a keyed hash of the context and the message, so it is never used for two of them.
+    pub(crate) fn seal_with_nonces(
         &self,
-        (nonces, salt): (&Key, u64),
+        nonces: &Key,
         context: &[u8; 16],
         message: &[u8],
     ) -> Result<Vec<u8>> {
-        let Digest(hash) = Digest::of_all(&[&*nonces.0, &salt.to_le_bytes(), context, message]);
+        let Digest(hash) = Digest::of_all(&[&*nonces.0, context, message]);
         self.seal_with(aead::Nonce::from_bytes(std::array::from_fn(|i| hash[i])), context, message)
+    }
+
+    /// Only for a key that seals one message, once: the nonce is zero, and is left out.
+    pub(crate) fn seal_once(&self, message: &[u8]) -> Result<Vec<u8>> {
+        let sealed = self.seal_with(aead::Nonce::from_bytes([0; aead::NPUBBYTES]), &[], message)?;
+        Ok(sealed[aead::NPUBBYTES..].to_vec())
+    }
+
+    pub(crate) fn open_once(&self, sealed: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        self.open(&[], &[&[0; aead::NPUBBYTES], sealed].concat())
     }
 
     fn seal_with(&self, nonce: aead::Nonce, context: &[u8], message: &[u8]) -> Result<Vec<u8>> {

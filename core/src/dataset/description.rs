@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::form::Form;
-use super::share::Records;
+use super::cells::Cells;
+use super::form::{Contents, Form};
+use super::share::{self, MAX_RECORD_BYTES, Records};
 use crate::filter::{FPR_RANGE, Filter, Layout, MAX_PART_BITS};
 use crate::key::{Fallback, KeySpec, Rules};
 use crate::policy::{Reveal, Time};
@@ -116,8 +117,10 @@ impl Parameters {
     /// The kind of filter that the version has, or that a querier is to make of it.
     pub fn filter(&self) -> Result<&'static dyn Filter> {
         match self.form {
-            Form::Filter { filter, .. } | Form::Points { filter, .. } => Ok(filter),
-            Form::Nothing | Form::Circuit(_) | Form::Foreign(_) => {
+            Form::Filter { filter, .. } | Form::Cells { filter, .. } | Form::Points { filter, .. } => {
+                Ok(filter)
+            }
+            Form::Nothing | Form::Reply(_) | Form::Circuit(_) | Form::Foreign(_) => {
                 Err(error!(Internal, "this version has no filter of ours"))
             }
         }
@@ -125,13 +128,18 @@ impl Parameters {
 
     /// How many parts the filter has. They come before the list's parts in a manifest.
     pub fn filter_parts(&self) -> usize {
-        if let Form::Filter { .. } = self.form { self.layout.parts() } else { 0 }
+        if let Form::Filter { .. } | Form::Cells { .. } = self.form { self.layout.parts() } else { 0 }
     }
 
     /// The size of an entry of part `index`, unless that part is the filter's.
     pub fn entry_bytes(&self, index: usize) -> Option<usize> {
         let list = self.form.list().filter(|_| index >= self.filter_parts())?;
         Some(list.entry_bytes)
+    }
+
+    /// Whether the grant admits only queries that report their matches.
+    pub fn is_mutual(&self) -> bool {
+        self.form.cells().is_some_and(|cells| cells.mutual)
     }
 
     pub fn groups(&self) -> &[Group] {
@@ -160,14 +168,15 @@ impl Parameters {
             && self.form_suits(protocol)
             && self.options_suit(protocol);
         ensure!(is_possible, Malformed, "its layout is impossible");
-        let can_name = self.form.records().is_none_or(|records| records.can_name(&self.share));
-        ensure!(can_name, Malformed, "the names of its shared columns are too long");
+        ensure!(share::are_few(&self.share), Malformed, "the names of its shared columns are too long");
         Ok(())
     }
 
     fn form_suits(&self, protocol: &Protocol) -> bool {
         if let Some(one_off) = protocol.one_off() {
-            return self.form == Form::Nothing && self.keys <= one_off.max_keys();
+            let is_narrow =
+                self.form.reply_records().is_some_and(|records| records.width as usize <= MAX_RECORD_BYTES);
+            return (self.form == Form::Nothing || is_narrow) && self.keys <= one_off.max_keys();
         }
         if protocol.is_circuit() {
             return self.form.schema().is_some_and(Schema::is_possible)
@@ -180,18 +189,25 @@ impl Parameters {
                     && filter.accepts(&self.layout)
                     && records.is_none_or(|records| records.is_possible())
             }
+            Form::Cells { filter, cells } => {
+                !lists_points && filter.accepts(&self.layout) && cells.is_possible(self.keys)
+            }
             Form::Points { filter, points } => {
                 lists_points && filter.accepts(&self.layout) && points.is_possible(self.keys)
             }
-            Form::Nothing | Form::Circuit(_) | Form::Foreign(_) => false,
+            Form::Nothing | Form::Reply(_) | Form::Circuit(_) | Form::Foreign(_) => false,
         }
     }
 
     fn options_suit(&self, protocol: &Protocol) -> bool {
         let may = |capability| self.reveal == Reveal::Matches && protocol.can(capability);
-        let shares = !self.share.is_empty();
+        let shares = !self.share.is_empty() || self.is_mutual();
+        let form = &self.form;
+        let has_records =
+            form.records().is_some() || form.cells().is_some() || form.reply_records().is_some();
         protocol.reveals.contains(&self.reveal)
-            && shares == self.form.records().is_some()
+            && shares == has_records
+            && (!self.is_mutual() || self.public_key.is_some())
             && (!shares || may(Capability::SharedColumns))
             && (self.public_key.is_none() || may(Capability::Proofs))
     }
@@ -214,6 +230,10 @@ struct StatedParameters {
     points: Option<Points>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     schema: Option<Box<Schema>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cells: Option<Cells>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reply_width: Option<u32>,
     public_key: Option<PublicKey>,
     #[serde(default, with = "hex", skip_serializing_if = "Vec::is_empty")]
     setup: Vec<u8>,
@@ -225,12 +245,13 @@ impl TryFrom<StatedParameters> for Parameters {
     type Error = &'static str;
 
     fn try_from(stated: StatedParameters) -> std::result::Result<Self, Self::Error> {
-        let form = Form::from_fields(stated.filter, stated.records, stated.points, stated.schema);
+        let StatedParameters { records, points, schema, cells, reply_width, .. } = stated;
+        let form = Form::from_fields(stated.filter, Contents { records, points, schema, cells, reply_width });
         Ok(Self {
             reveal: stated.reveal,
             rules: stated.rules,
             fallback: stated.fallback,
-            form: form.ok_or("the filter, the records, the points and the schema contradict one another")?,
+            form: form.ok_or("the filter and the other contents contradict one another")?,
             fpr: stated.fpr,
             layout: stated.layout,
             share: stated.share,
@@ -255,6 +276,8 @@ impl From<Parameters> for StatedParameters {
             records: parameters.form.records(),
             points: parameters.form.points().cloned(),
             schema: parameters.form.schema().cloned().map(Box::new),
+            cells: parameters.form.cells(),
+            reply_width: parameters.form.reply_records().map(|records| records.width),
             public_key: parameters.public_key,
             setup: parameters.setup,
             keys: parameters.keys,

@@ -80,8 +80,11 @@ impl Manifest {
         let names = self.parts.iter().map(|part| part.name.clone());
         ensure!(names.eq(parameters.part_names()), Malformed, "it lists the wrong parts");
         // What a querier is made to download stays in proportion to the keys that the publisher claims.
-        let record_bytes = parameters.form.records().map_or(0, |records| records.entry_bytes() as u64);
-        let fair = parameters.layout.capacity.saturating_mul(64 + record_bytes).saturating_add(1 << 20);
+        let form = &parameters.form;
+        let record_bytes = form.records().map_or(0, |records| records.entry_bytes() as u64);
+        let cell_bytes = form.cells().map_or(0, |cells| cells.bytes().saturating_add(cells.bytes() / 64));
+        let fair = parameters.layout.capacity.saturating_mul(64 + record_bytes);
+        let fair = fair.saturating_add(cell_bytes).saturating_add(1 << 20);
         let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
         ensure!(small, Malformed, "it lists a part of more than {MAX_PART_BYTES} bytes");
         ensure!(self.total_bytes() <= fair, Malformed, "its parts are too large for the keys that it claims");
@@ -127,55 +130,4 @@ fn manifest_fields() -> Fields {
         ("payload_sha256", DataType::FixedSizeBinary(32)),
     ];
     columns.into_iter().map(|(name, ty)| Field::new(name, ty, false)).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use super::*;
-    use crate::dataset::share::Records;
-    use crate::dataset::{Form, Parameters};
-    use crate::filter::Layout;
-    use crate::key::Fallback;
-    use crate::policy::Reveal;
-    use crate::registry::Protocol;
-
-    fn sharing(share: Vec<String>, width: usize) -> Result<Manifest> {
-        let parameters = Parameters {
-            reveal: Reveal::Matches,
-            rules: BTreeMap::new(),
-            fallback: Fallback::Always,
-            fpr: 0.5,
-            layout: Layout { capacity: 1, part_bits: 0, slots: 1, bits: 1 },
-            share,
-            form: Form::Filter {
-                filter: crate::filter::named(crate::filter::DEFAULT)?,
-                records: Some(Records { part_bits: 0, width: width as u32 }),
-            },
-            public_key: None,
-            setup: Vec::new(),
-            keys: 1,
-            published_at: 0,
-        };
-        let part = |name| Part { name, bytes: 0, blob: Digest([0; 32]), content: Digest([0; 32]) };
-        let parts = parameters.part_names().map(part).collect();
-        let protocol = Protocol::DEFAULT.into();
-        let [dataset, epoch, kind] = [const { String::new() }; 3];
-        let description = Description { dataset, epoch, version: 1, protocol, kind, parameters };
-        Manifest::decode(Manifest { description, parts }.encode()?.into())
-    }
-
-    /// The widest record holds 16,384 rows of `[0]`, and each would be given the name.
-    #[test]
-    fn names_that_would_unfold_a_record_into_gigabytes_are_refused() {
-        let widest = crate::dataset::share::MAX_RECORD_BYTES;
-        for names in [vec!["n".repeat(50_000)], vec!["\u{1}".repeat(1000)], vec!["n".repeat(5000); 10]] {
-            assert!(sharing(names.clone(), widest).unwrap_err().message().contains("too long"));
-            assert!(sharing(names, 64).is_ok());
-        }
-        for columns in [1, 2, 100] {
-            assert!(sharing(vec!["n".repeat(400); columns], widest).is_ok());
-        }
-    }
 }

@@ -1,5 +1,6 @@
 //! One version of a dataset as a partner sees it: what it holds, its blobs, and the changes that lead to it.
 
+pub mod cells;
 pub mod delta;
 mod description;
 mod form;

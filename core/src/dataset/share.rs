@@ -1,7 +1,7 @@
-//! Shared columns: a record for each key, all of one length, each under a key that only that key's tag gives.
-//!
-//! A record's text has a line for each shared row, which is a JSON array of the row's values, and is padded
-//! with zeros. A part is its entries in order: a fingerprint, then the sealed record.
+//! Shared columns as text. A key's *record* has a line for each of its rows, which is a JSON array of the row's values.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -9,18 +9,22 @@ use serde_json::value::RawValue;
 use crate::crypto::secret::{Key, SEAL_OVERHEAD};
 use crate::filter::{Fingerprint, MAX_PART_BITS};
 use crate::key::Type;
-use crate::{Result, ensure};
+use crate::{Result, error};
 
 pub const MAX_RECORD_BYTES: usize = 1 << 16;
 
-/// The average; a part may then hold four times that.
-const PART_BYTES: u64 = 4 << 20;
+pub const MAX_COLUMNS: usize = 100;
+
+/// Of all columns' names together.
+const MAX_LIST_BYTES: usize = 8192;
 
 /// In all rows of one record. Names of 400 bytes stay under it at any width.
 const MAX_NAME_BYTES: usize = 16 << 20;
 
 const FINGERPRINT_BYTES: usize = 16;
 
+/// How a version that a release up to 0.3.0 made holds its records: padded with zeros to one length, each under a key
+/// that its tag alone gives. A part is its entries in order: a fingerprint, then the sealed record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Records {
     pub part_bits: u8,
@@ -29,28 +33,8 @@ pub struct Records {
 }
 
 impl Records {
-    /// For up to `capacity` records, none longer than `longest`.
-    pub fn plan(capacity: u64, longest: usize) -> Result<Self> {
-        // In steps, so that the width tells little of the longest record and seldom changes.
-        let mut records = Self { part_bits: 0, width: longest.max(1).next_multiple_of(16) as u32 };
-        records.part_bits =
-            (capacity * records.entry_bytes() as u64).div_ceil(PART_BYTES).next_power_of_two().ilog2() as u8;
-        ensure!(
-            records.is_possible(),
-            BadData,
-            "the shared columns are too large for so many keys; share less"
-        );
-        Ok(records)
-    }
-
     pub fn is_possible(&self) -> bool {
         self.part_bits <= MAX_PART_BITS && self.width as usize <= MAX_RECORD_BYTES
-    }
-
-    /// Whether no record of this width can unfold into too much, when each of its rows is given the names.
-    pub fn can_name(&self, names: &[String]) -> bool {
-        let rows = (self.width as usize + 1) / (2 * names.len() + 2);
-        rows.saturating_mul(serde_json::to_vec(names).map_or(usize::MAX, |json| json.len())) <= MAX_NAME_BYTES
     }
 
     /// Which of the list's parts has the record of a fingerprint.
@@ -62,46 +46,79 @@ impl Records {
         FINGERPRINT_BYTES + self.width as usize + SEAL_OVERHEAD
     }
 
-    /// `nonces` is a key of the publisher's and the version in which the text last changed. So an entry
-    /// stays the same while its text does, which keeps deltas small, and is fresh after any change.
-    pub fn entry(
-        &self,
-        fingerprint: Fingerprint,
-        key: &Key,
-        nonces: (&Key, u64),
-        text: &[u8],
-    ) -> Result<Vec<u8>> {
-        ensure!(text.len() <= self.width as usize, Internal, "a record is wider than planned");
-        let fingerprint = fingerprint.to_be_bytes();
-        let mut padded = text.to_vec();
-        padded.resize(self.width as usize, 0);
-        Ok([&fingerprint[..], &key.seal_repeatably(nonces, &fingerprint, &padded)?].concat())
-    }
-
     /// A key's record. One that is missing, or does not open, is no error: the filter may have been wrong,
     /// and an error for one chosen key could tell a publisher that it was asked about.
     pub fn open(&self, part: &[u8], fingerprint: Fingerprint, key: &Key) -> Option<Vec<u8>> {
-        let fingerprint = fingerprint.to_be_bytes();
-        let size = self.entry_bytes();
-        let mut low = 0;
-        let mut high = part.len() / size;
-        while low < high {
-            let middle = low.midpoint(high);
-            let (found, sealed) = part[middle * size..][..size].split_at(FINGERPRINT_BYTES);
-            match found.cmp(&fingerprint) {
-                std::cmp::Ordering::Less => low = middle + 1,
-                std::cmp::Ordering::Greater => high = middle,
-                std::cmp::Ordering::Equal => {
-                    return key
-                        .open(&fingerprint, sealed)?
-                        .split(|byte| *byte == 0)
-                        .next()
-                        .map(<[u8]>::to_vec);
-                }
-            }
-        }
-        None
+        let sealed = find_entry(part, self.entry_bytes(), fingerprint)?;
+        key.open(&fingerprint.to_be_bytes(), sealed)?.split(|byte| *byte == 0).next().map(<[u8]>::to_vec)
     }
+}
+
+/// Cuts records down to some of their columns.
+#[derive(Clone)]
+pub struct Cut {
+    positions: Vec<usize>,
+    keeps_all: bool,
+}
+
+impl Cut {
+    pub fn new(all: &[String], kept: &[String]) -> Self {
+        let positions = kept.iter().filter_map(|name| all.iter().position(|column| column == name)).collect();
+        Self { positions, keeps_all: all == kept }
+    }
+
+    /// The rows are made distinct and sorted afterwards, since their number or their order would betray other columns.
+    pub fn of(&self, record: &[u8]) -> Result<Vec<u8>> {
+        if self.positions.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.keeps_all {
+            return Ok(record.to_vec());
+        }
+        let cut_line = |line| {
+            let values: Vec<&RawValue> = serde_json::from_slice(line).ok()?;
+            let kept =
+                self.positions.iter().map(|position| values.get(*position)).collect::<Option<Vec<_>>>()?;
+            serde_json::to_vec(&kept).ok()
+        };
+        let lines = record.split(|byte| *byte == b'\n').map(cut_line).collect::<Option<BTreeSet<_>>>();
+        let lines = lines.ok_or_else(|| error!(BadData, "a shared value of type JSON is not valid"))?;
+        Ok(Vec::from_iter(lines).join(&b'\n'))
+    }
+}
+
+/// What follows `start` in the entry that begins with it. The part's entries are sorted, and of one size.
+pub(super) fn find_entry(part: &[u8], entry_bytes: usize, start: u128) -> Option<&[u8]> {
+    let start = start.to_be_bytes();
+    let mut low = 0;
+    let mut high = part.len() / entry_bytes;
+    while low < high {
+        let middle = low.midpoint(high);
+        let (found, rest) = part[middle * entry_bytes..][..entry_bytes].split_at(start.len());
+        match found.cmp(&start) {
+            Ordering::Less => low = middle + 1,
+            Ordering::Greater => high = middle,
+            Ordering::Equal => return Some(rest),
+        }
+    }
+    None
+}
+
+pub fn are_few(names: &[String]) -> bool {
+    names.len() <= MAX_COLUMNS && names.iter().map(String::len).sum::<usize>() <= MAX_LIST_BYTES
+}
+
+/// Whether a peer's record is what `names` promise. Without columns it is empty.
+pub fn is_record(names: &[String], record: &[u8]) -> bool {
+    if names.is_empty() { record.is_empty() } else { rows(names, record).is_some() }
+}
+
+/// `None` also if the record would unfold into too much, when each of its rows is given the names.
+fn rows<'a>(names: &[String], record: &'a [u8]) -> Option<Vec<Vec<&'a RawValue>>> {
+    let row = |line| serde_json::from_slice(line).ok().filter(|values: &Vec<_>| values.len() == names.len());
+    let rows = record.split(|byte| *byte == b'\n').map(row).collect::<Option<Vec<_>>>()?;
+    let is_small = rows.len() == 1 || rows.len() * serde_json::to_vec(names).ok()?.len() <= MAX_NAME_BYTES;
+    is_small.then_some(rows)
 }
 
 /// Writes one row's line.
@@ -116,16 +133,14 @@ pub fn write_line<'a>(values: impl Iterator<Item = (Type, Option<&'a [u8]>)>, li
 
 /// Each row of a record as a JSON object. `None` if the record is not what `names` promise.
 pub fn objects(names: &[String], record: &[u8]) -> Option<Vec<String>> {
-    let object = |line| {
-        let values: Vec<&RawValue> =
-            serde_json::from_slice(line).ok().filter(|v: &Vec<_>| v.len() == names.len())?;
+    let object = |values: Vec<&RawValue>| {
         let fields = names
             .iter()
             .zip(values)
             .map(|(name, value)| format!("{}:{value}", serde_json::Value::from(&name[..])));
-        Some(format!("{{{}}}", fields.collect::<Vec<_>>().join(",")))
+        format!("{{{}}}", fields.collect::<Vec<_>>().join(","))
     };
-    record.split(|byte| *byte == b'\n').map(object).collect()
+    Some(rows(names, record)?.into_iter().map(object).collect())
 }
 
 #[cfg(test)]
@@ -133,18 +148,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_record_opens_only_with_its_own_key() {
-        let records = Records::plan(10, 20).unwrap();
-        let key = |n: u128| Key::new([n as u8; 32]);
-        let text = |n: u128| vec![b'x'; n as usize];
-        let entries: Vec<_> =
-            (1..=20).map(|n| records.entry(n, &key(n), (&key(99), 1), &text(n)).unwrap()).collect();
-        assert!(entries.iter().all(|entry| entry.len() == records.entry_bytes()));
-        let part = entries.concat();
-        for (n, other) in (0..=21).flat_map(|n| (0..=21).map(move |other| (n, other))) {
-            let expected = (n == other && (1..=20).contains(&n)).then(|| text(n));
-            assert_eq!(records.open(&part, n, &key(other)), expected);
-        }
+    fn a_cut_record_betrays_no_other_column() {
+        let [all, tier] = [&["owner", "tier"][..], &["tier"]]
+            .map(|names| Vec::from_iter(names.iter().map(|name| name.to_string())));
+        let cut = Cut::new(&all, &tier);
+        let three_owners = b"[\"a\",\"silver\"]\n[\"b\",\"gold\"]\n[\"c\",\"silver\"]";
+        assert_eq!(cut.of(three_owners).unwrap(), b"[\"gold\"]\n[\"silver\"]");
+        assert_eq!(Cut::new(&all, &[]).of(three_owners).unwrap(), b"");
+    }
+
+    /// The widest record holds 16,384 rows of `[0]`, and each would be given the name.
+    #[test]
+    fn a_record_that_would_unfold_into_gigabytes_is_none() {
+        let widest = vec![&b"[0]"[..]; 16_384].join(&b'\n');
+        assert!(is_record(&["n".repeat(400)], &widest));
+        assert!(!is_record(&["n".repeat(8000)], &widest));
+        assert!(is_record(&["n".repeat(8000)], b"[0]"));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::ipc::{FORMAT_VERSION, check_version};
+use super::sharing::Sharing;
 use crate::key::Rules;
 use crate::protocol::aggregate::Plan;
 use crate::protocol::circuit::{Proposal, ReleaseTerms};
@@ -38,6 +39,15 @@ pub struct Offer {
     /// An [`Outline`](crate::protocol::circuit::Outline), left unread here so that a later release's hides no offer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outline: Option<serde_json::Value>,
+    /// Releases up to 0.3.0 state none of these. The period is in seconds.
+    #[serde(default)]
+    pub max_keys: Option<u64>,
+    #[serde(default)]
+    pub period: Option<u64>,
+    #[serde(default)]
+    pub expires: Option<i64>,
+    #[serde(default)]
+    pub mutual: bool,
 }
 
 /// Asks for offers: every one, or that of the dataset which a query is about to use.
@@ -72,6 +82,8 @@ pub struct Query {
     pub aggregate: Option<Plan>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub circuit: Option<Proposal>,
+    #[serde(default, skip_serializing_if = "Sharing::says_nothing")]
+    pub sharing: Sharing,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,9 @@ mod envelope;
 pub mod ipc;
 mod messages;
 mod operation;
+mod sharing;
 
 pub use self::envelope::{Direction, Envelope};
 pub use self::messages::{Inquiry, Offer, Query, Ticket, decode, encode};
 pub use self::operation::Operation;
+pub use self::sharing::{ReplyTo, ReportHeader, Sharing};

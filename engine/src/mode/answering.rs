@@ -6,10 +6,12 @@ use bytes::Bytes;
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
 use psi_core::dataset::Parameters;
+use psi_core::dataset::cells::GrantSecret;
 use psi_core::policy::{Permit, Terms};
 use psi_core::protocol::aggregate::Plan;
 use psi_core::protocol::circuit::Proposal;
 use psi_core::protocol::{Publisher, Tagged};
+use psi_core::wire::ReplyTo;
 use psi_core::{Cancel, Code, Digest, Result, ensure};
 use rayon::ThreadPool;
 
@@ -30,8 +32,13 @@ pub struct Answering<'a> {
     pub accounts: &'a Accounts<'a>,
     /// How many keys the query announces.
     pub keys: u64,
-    /// The digest of the version that the query has pinned.
+    /// The digest of the version that the query has pinned, in the grant's edition if it has one.
     pub manifest: Digest,
+    /// The digest of that version in the dataset itself.
+    pub own_manifest: Digest,
+    pub grant_secret: Option<GrantSecret>,
+    pub reply_to: Option<ReplyTo>,
+    pub wants_records: bool,
     pub plan: Option<&'a Plan>,
     pub circuit: Option<&'a Proposal>,
     /// Names a request that came whole, and is free to repeat.
@@ -58,6 +65,14 @@ pub struct Evaluation {
 impl Answering<'_> {
     pub fn secret(&self) -> Result<Secret> {
         self.dataset.open_secret(&self.db.vault()?)
+    }
+
+    /// The first message for a query that asks for the grant's secret. It is one byte if the grant has none.
+    pub fn sealed_grant_secret(&self) -> Result<Option<Vec<u8>>> {
+        let sealed = |to: ReplyTo| {
+            self.grant_secret.as_ref().map_or(Ok(vec![0]), |secret| secret.seal_for(&to.address))
+        };
+        self.reply_to.map(sealed).transpose()
     }
 
     /// The parameters of the current version or, by its manifest, of the one before.

@@ -7,6 +7,7 @@ pub mod answering;
 pub mod build;
 pub mod cells;
 pub mod circuit;
+pub mod editions;
 mod filter;
 mod one_off;
 mod points;
@@ -22,6 +23,7 @@ use psi_core::{Result, error};
 
 use self::answering::Answering;
 use self::build::Build;
+pub use self::filter::kept::KeptAnswers;
 pub use self::points::masked_copy::masked_copy_owner;
 use self::query::keys::QueryKeys;
 use self::query::matches::{Matches, Wanted};
@@ -78,7 +80,7 @@ impl Mode {
         let mut matches = match self {
             Self::Filter(tagged) => filter::ask::ask(session, peer, tagged, keys, wanted)?,
             Self::Points(tagged, remask) => points::ask::ask(session, peer, tagged, remask, keys)?,
-            Self::OneOff(protocol) => one_off::ask::ask(session, peer, protocol, keys)?,
+            Self::OneOff(protocol) => one_off::ask::ask(session, peer, protocol, keys, wanted)?,
             Self::Aggregate(_) | Self::Circuit => {
                 return Err(error!(Internal, "an aggregate has no matches"));
             }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use psi_connectors::{Connection, Identity, Keypair, Service, Timeout, Url, as_partner_hears};
+use psi_connectors::{Connection, Identity, Keypair, Route, Service, Timeout, Url, as_partner_hears};
 use psi_core::channel::{Channel, Pipe};
 use psi_core::wire::{Inquiry, Offer, Query, Ticket};
 use psi_core::{Result, ensure, error, locked};
@@ -30,7 +30,7 @@ impl MemoryNetwork {
 impl Network for MemoryNetwork {
     fn connect(
         &self,
-        url: &Url,
+        Route { url, .. }: &Route,
         own: &Keypair,
         pinned: &[Identity],
         _: Timeout,

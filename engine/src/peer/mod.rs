@@ -15,9 +15,11 @@ use std::sync::Arc;
 
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Secret;
+use psi_core::dataset::cells::GrantSecret;
 use psi_core::protocol::aggregate::Plan;
 use psi_core::protocol::circuit::{Proposal, ReleaseTerms};
 use psi_core::protocol::{Options, PublicKey};
+use psi_core::wire::Sharing;
 use psi_core::{Digest, Result, Tick, ensure, error};
 
 use self::files::bundle::{Bundle, FileChannel};
@@ -33,6 +35,8 @@ pub struct Peer {
     pub version: Arc<Version>,
     /// All of the query's secrets come from this.
     pub blinds: Secret,
+    /// Whether only keys without a kept answer are sent.
+    pub remembers: bool,
     way: Way,
 }
 
@@ -51,12 +55,24 @@ pub struct QueryHeader {
     pub circuit: Option<Proposal>,
     /// The dataset's public key, if the keys are blinded additively.
     pub blinding_key: Option<PublicKey>,
+    /// For a request, whether it leaves out the keys whose answers are kept.
+    pub remembers: bool,
+    /// Under a protocol without a filter, whether the reply is to have the shared columns.
+    pub wants_records: bool,
 }
 
 impl QueryHeader {
     /// Of a query that has no plan.
     pub fn new(keys: u64, input: Digest) -> Self {
-        Self { keys, input, aggregate: None, circuit: None, blinding_key: None }
+        Self {
+            keys,
+            input,
+            aggregate: None,
+            circuit: None,
+            blinding_key: None,
+            remembers: false,
+            wants_records: false,
+        }
     }
 }
 
@@ -72,17 +88,32 @@ impl Peer {
     pub fn online(session: &mut Session, network: &dyn Network, pad_to: Option<u64>) -> Result<Self> {
         let publisher = Online::open(session, network)?;
         let version = publisher.version.clone();
-        Ok(Self { version, blinds: Secret::random()?, way: Way::Online { publisher, pad_to } })
+        Ok(Self {
+            version,
+            blinds: Secret::random()?,
+            remembers: false,
+            way: Way::Online { publisher, pad_to },
+        })
     }
 
     /// A publisher that has already answered the request that was made under `blinds`.
     pub fn by_files(version: Version, response: Bundle, blinds: Secret, requested: QueryHeader) -> Self {
-        Self { version: version.into(), blinds, way: Way::Files { response: response.into(), requested } }
+        Self {
+            version: version.into(),
+            blinds,
+            remembers: requested.remembers,
+            way: Way::Files { response: response.into(), requested },
+        }
     }
 
     /// Whether the query's messages went out earlier, under the same blinds.
     pub fn is_already_sent(&self) -> bool {
         matches!(self.way, Way::Files { .. })
+    }
+
+    /// The digest of the source that a request was made of.
+    pub fn requested_input(&self) -> Option<Digest> {
+        if let Way::Files { requested, .. } = &self.way { Some(requested.input) } else { None }
     }
 
     /// What the query's protocol is to know of the version. A response is unblinded the way its request was blinded.
@@ -138,8 +169,19 @@ impl Peer {
         header: QueryHeader,
         talk: impl FnOnce(&dyn Channel, &mut Progress) -> Result<T>,
     ) -> Result<T> {
-        match self.way {
-            Way::Online { publisher, .. } => publisher.query(session, header, talk),
+        let sharing = match &self.way {
+            Way::Online { .. } => Sharing::of_query(self.version.parameters(), &self.blinds)?,
+            Way::Files { response, .. } => response.envelope.sharing.clone(),
+        };
+        let sharing = Sharing { wants_records: header.wants_records, ..sharing };
+        let gives_secret = sharing.reply_to.is_some();
+        let talk = |channel: &dyn Channel, progress: &mut Progress| {
+            let sealed = gives_secret.then(|| channel.receive()).transpose()?;
+            let grant_secret = sealed.and_then(|sealed| GrantSecret::receive(&self.blinds, &sealed));
+            Ok((grant_secret, talk(channel, progress)?))
+        };
+        let (grant_secret, answer) = match self.way {
+            Way::Online { publisher, .. } => publisher.query(session, header, sharing, talk)?,
             Way::Files { response, requested } => {
                 ensure!(
                     header.input == requested.input,
@@ -149,9 +191,11 @@ impl Peer {
                 );
                 session.progress.stage("unblinding", Some(header.keys));
                 let channel = FileChannel::new(session.context, Some(&response));
-                metered(&channel, None, &mut session.entry, |channel| talk(channel, &mut session.progress))
+                metered(&channel, None, &mut session.entry, |channel| talk(channel, &mut session.progress))?
             }
-        }
+        };
+        session.grant_secret = grant_secret;
+        Ok(answer)
     }
 }
 

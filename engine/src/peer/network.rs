@@ -1,13 +1,13 @@
 //! Making a connection to a partner.
 
-use psi_connectors::{Client, Connection, Identity, Keypair, Timeout, Url};
+use psi_connectors::{Client, Connection, Identity, Keypair, Route, Timeout};
 use psi_core::Result;
 
 pub trait Network: Send + Sync {
-    /// Fails unless the server at `url` proves that it has one of the `pinned` identities.
+    /// Fails unless the server at the end of `route` proves that it has one of the `pinned` identities.
     fn connect(
         &self,
-        url: &Url,
+        route: &Route,
         own: &Keypair,
         pinned: &[Identity],
         timeout: Timeout,
@@ -20,11 +20,11 @@ pub struct Flight;
 impl Network for Flight {
     fn connect(
         &self,
-        url: &Url,
+        route: &Route,
         own: &Keypair,
         pinned: &[Identity],
         timeout: Timeout,
     ) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(Client::connect(url, own, pinned, timeout)?))
+        Ok(Box::new(Client::connect(route, own, pinned, timeout)?))
     }
 }

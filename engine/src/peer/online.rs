@@ -7,10 +7,11 @@ use psi_core::channel::Channel;
 use psi_core::dataset::Manifest;
 use psi_core::filter::MAX_PART_BYTES;
 use psi_core::protocol::circuit::ReleaseTerms;
-use psi_core::wire::{Inquiry, Offer, Query, Ticket};
+use psi_core::wire::{Inquiry, Offer, Query, ReportHeader, Sharing, Ticket};
 use psi_core::{Cause, Code, Digest, Error, Result, ensure, error};
 
 use super::cache::{Cache, LATEST};
+use super::deadline::Deadline;
 use super::metered::metered;
 use super::network::Network;
 use super::session::Session;
@@ -24,6 +25,9 @@ use crate::state::progress::Progress;
 
 /// Keeps a ticket far below the limit on a message.
 const PARTS_PER_TICKET: usize = 4096;
+
+/// A publisher may take as long over a report as the slowest takes over so many keys, which is an hour.
+const REPORT_PATIENCE_KEYS: u64 = 360_000;
 
 pub struct Online {
     pub version: Arc<Version>,
@@ -43,6 +47,39 @@ pub fn all_offers(
     entry: &Entry,
 ) -> Result<Vec<Offer>> {
     connect(context, network, name, partner)?.offers(&inquiry(entry)).map_err(blame(name))
+}
+
+/// Reports the matches of the session's query, over a connection of its own. `send` sends the entries.
+pub fn send_report(
+    session: &mut Session,
+    network: &dyn Network,
+    header: ReportHeader,
+    send: impl FnOnce(&dyn Channel) -> Result<()>,
+) -> Result<()> {
+    let Session { context, remote, partner, entry, progress, .. } = session;
+    progress.stage("reporting", None);
+    entry.details = Some(format!("reported {} matches", header.entries));
+    let query = Query {
+        query_id: entry.query_id.clone(),
+        dataset: remote.dataset.clone(),
+        manifest: Digest([0; 32]),
+        operation: "report".to_owned(),
+        keys: 0,
+        aggregate: None,
+        circuit: None,
+        sharing: Sharing::of_report(header),
+    };
+    let mut connection = connect(context, network, &remote.partner, partner)?;
+    let sent = connection.query(&query).and_then(|channel| {
+        ensure!(channel.receive()?.is_empty(), Malformed, "it answered before it was asked");
+        metered(&*channel, None, entry, |channel| {
+            send(channel)?;
+            let patient: &dyn Channel =
+                &Deadline::new(channel, REPORT_PATIENCE_KEYS, context.db.settings.timeout);
+            patient.receive_piece().map(drop)
+        })
+    });
+    sent.map_err(|error| blame(&remote.partner)(error.during("the report of the matches was not taken")))
 }
 
 impl Online {
@@ -112,6 +149,7 @@ impl Online {
         mut self,
         session: &mut Session,
         header: QueryHeader,
+        sharing: Sharing,
         talk: impl FnOnce(&dyn Channel, &mut Progress) -> Result<T>,
     ) -> Result<T> {
         let Session { context, remote, entry, progress, .. } = session;
@@ -125,6 +163,7 @@ impl Online {
             keys: header.keys,
             aggregate: header.aggregate,
             circuit: header.circuit,
+            sharing,
         };
         let answer = self.connection.query(&query).and_then(|channel| {
             ensure!(channel.receive()?.is_empty(), Malformed, "it answered before it was asked");
@@ -178,7 +217,7 @@ fn connect(
 ) -> Result<Box<dyn Connection>> {
     let timeout = context.db.settings.timeout_for(&context.cancel);
     network
-        .connect(&partner.address(name)?, &context.db.keypair()?, &partner.identities, timeout)
+        .connect(&partner.route(name)?, &context.db.keypair()?, &partner.identities, timeout)
         .map_err(blame(name))
 }
 

@@ -8,6 +8,9 @@ use crate::state::audit::Entry;
 use crate::state::names::Remote;
 use crate::state::partner::Partner;
 use crate::state::progress::Progress;
+use crate::state::sealed_file::SealedFile;
+use crate::system::files::name_for;
+use psi_core::dataset::cells::GrantSecret;
 
 pub struct Session<'a> {
     pub context: &'a Context,
@@ -15,6 +18,8 @@ pub struct Session<'a> {
     pub partner: Partner,
     pub entry: Entry,
     pub progress: Progress,
+    /// What the publisher gave out when it charged the query.
+    pub grant_secret: Option<GrantSecret>,
 }
 
 impl<'a> Session<'a> {
@@ -22,7 +27,19 @@ impl<'a> Session<'a> {
         let partner = context.db.partner(&remote.partner)?;
         let entry = querier_entry(context, &remote.partner, &partner, Some(&remote.dataset));
         let progress = context.progress(&remote.to_string())?;
-        Ok(Self { context, remote: remote.clone(), partner, entry, progress })
+        Ok(Self { context, remote: remote.clone(), partner, entry, progress, grant_secret: None })
+    }
+
+    /// One of the files that `remember` keeps of the dataset.
+    pub fn kept_file(&self, name: &str) -> Result<SealedFile> {
+        let db = &self.context.db;
+        let path = db.settings.home.folder(&kept_folder_name(&self.remote))?.join(name);
+        SealedFile::new(
+            db,
+            path,
+            format!("kept {name} {}", self.scope()),
+            "forget the kept answers with psi.purge",
+        )
     }
 
     /// Names the dataset for as long as the partner stays the same. What is kept of a query is sealed under this.
@@ -32,6 +49,12 @@ impl<'a> Session<'a> {
             tenure => format!("{}.{tenure}", self.remote),
         }
     }
+}
+
+pub const KEPT_FOLDER: &str = "kept";
+
+pub fn kept_folder_name(remote: &Remote) -> String {
+    format!("{KEPT_FOLDER}/{}", name_for(&remote.to_string()))
 }
 
 /// The audit entry of a new call to the partner of that name.

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use psi_connectors::{Identity, verify};
 use psi_core::dataset::{Description, Manifest, Parameters, delta};
-use psi_core::{Digest, Result, error};
+use psi_core::{Digest, Result, ensure, error};
 
 use super::files::format::ForeignFormat;
 
@@ -97,6 +97,18 @@ impl Version {
             parameters.filter()?.check(&parameters.layout, &self.part(index)?)?;
             tick()
         })
+    }
+
+    /// Checks that the cells are well formed, and as many as the manifest says.
+    pub fn check_cells(&self, mut tick: impl FnMut() -> Result<()>) -> Result<()> {
+        let Some(cells) = self.parameters().form.cells() else { return Ok(()) };
+        let mut count = 0;
+        for index in 0..1 << cells.part_bits {
+            count += cells.check_part(index, &self.part(self.parameters().filter_parts() + index)?)?;
+            tick()?;
+        }
+        ensure!(count == cells.count, Malformed, "the dataset has {count} cells, and claims {}", cells.count);
+        Ok(())
     }
 
     /// What a store must keep of it.

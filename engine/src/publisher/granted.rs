@@ -1,11 +1,16 @@
 //! A dataset as one partner is granted it, and a query's way through that gate.
 
+use crate::state::edition::Selection;
+use crate::state::partner::Partner;
+use crate::state::reports::{Reports, due_name};
 use psi_core::channel::Channel;
+use psi_core::dataset::cells::GrantSecret;
+use psi_core::error;
 use psi_core::error::printable;
 use psi_core::policy::{Spending, Terms, epsilon_of};
 use psi_core::protocol::aggregate::Plan;
 use psi_core::protocol::circuit::{Proposal, ReleaseTerms};
-use psi_core::wire::{Offer, Operation};
+use psi_core::wire::{Offer, Operation, Sharing};
 use psi_core::{Digest, Result, ensure};
 
 use super::trust::require_noise_or_trust;
@@ -21,16 +26,21 @@ use crate::state::names::checked_name;
 use crate::system::clock::now;
 
 pub struct Granted<'a> {
-    db: &'a Database,
+    pub(super) db: &'a Database,
     /// The name that the grant was made to.
     pub partner: String,
+    pub(super) holder: Partner,
     pub dataset: Dataset,
+    /// `None` if the partner gets the dataset as it is.
+    selection: Option<Selection>,
     terms: Terms,
     accounts: Accounts<'a>,
 }
 
 /// What a query says of itself when it opens.
 pub struct Opening<'a> {
+    pub query_id: &'a str,
+    pub sharing: &'a Sharing,
     pub keys: u64,
     /// The digest of the version that it has pinned.
     pub manifest: Digest,
@@ -43,7 +53,7 @@ pub struct Opening<'a> {
 impl<'a> Granted<'a> {
     /// The grant that a query of `keys` keys is to use, among those made to the `names` of one partner.
     ///
-    /// A partner cannot tell a dataset that it may not use from one that does not exist.
+    /// `is_meant` tells the edition that the query is about. A partner cannot tell a dataset that it may not use from one that does not exist.
     pub fn choose(
         db: &'a Database,
         directory: &Directory,
@@ -51,8 +61,13 @@ impl<'a> Granted<'a> {
         dataset: &str,
         keys: u64,
         request: Option<Digest>,
+        is_meant: impl Fn(&Dataset) -> bool,
     ) -> Result<Self> {
         let mut grants = Self::required(db, directory, names, dataset)?;
+        let is_meant = |granted: &Self| granted.seen().is_ok_and(|seen| is_meant(&seen));
+        if grants.len() > 1 && grants.iter().any(is_meant) {
+            grants.retain(is_meant);
+        }
         Self::sort(&mut grants, keys, request)?;
         Ok(grants.swap_remove(0))
     }
@@ -121,12 +136,14 @@ impl<'a> Granted<'a> {
         let Some(dataset) = db.get::<Dataset>(&name)? else { return Ok(Vec::new()) };
         let mut grants = Vec::new();
         for partner in names {
-            let holds =
-                |grant: &Grant| directory.partner(partner).is_some_and(|it| grant.holds_for(&dataset, it));
+            let Some(holder) = directory.partner(partner) else { continue };
+            let holds = |grant: &Grant| grant.holds_for(&dataset, holder);
             if let Some(grant) = db.get::<Grant>(&grant_key(&name, partner))?.filter(holds) {
                 grants.push(Self {
                     db,
                     partner: partner.clone(),
+                    holder: holder.clone(),
+                    selection: Selection::of(&grant, &dataset, partner, holder),
                     terms: dataset.terms_in_force(&grant.terms),
                     dataset: dataset.clone(),
                     accounts: Accounts::of(db, directory, &name, partner),
@@ -134,6 +151,27 @@ impl<'a> Granted<'a> {
             }
         }
         Ok(grants)
+    }
+
+    /// The dataset in this grant's edition.
+    pub fn seen(&self) -> Result<Dataset> {
+        self.selection
+            .as_ref()
+            .map_or_else(|| Ok(self.dataset.clone()), |selection| self.dataset.seen_through(selection))
+    }
+
+    pub(super) fn is_mutual(&self) -> bool {
+        self.selection.as_ref().is_some_and(|selection| selection.mutual)
+    }
+
+    pub(super) fn grant_secret(&self) -> Result<Option<GrantSecret>> {
+        let Some(selection) = &self.selection else { return Ok(None) };
+        Ok(Some(GrantSecret::new(&self.dataset.open_secret(&self.db.vault()?)?, selection.id)))
+    }
+
+    /// The grant as it is now.
+    pub fn current_offer(&self) -> Result<Offer> {
+        Ok(self.offer(&self.accounts.read()?))
     }
 
     pub fn period(&self) -> u64 {
@@ -147,6 +185,7 @@ impl<'a> Granted<'a> {
     /// The check of the operation only spares an honest partner a charge. What holds back a dishonest one is the protocol.
     pub fn allows(&self, operation: &str) -> Result<()> {
         self.check_trust()?;
+        self.seen()?;
         let description = &self.dataset.description;
         let check =
             |operation: Operation| operation.check(description.parameters.reveal, &description.dataset);
@@ -169,11 +208,15 @@ impl<'a> Granted<'a> {
 
     fn offer(&self, spending: &Spending) -> Offer {
         let used = spending.used(&self.terms, now());
-        let description = self.dataset.description.clone();
+        let Dataset { description, manifest, .. } = self.seen().unwrap_or_else(|_| self.dataset.clone());
         let circuit = self.dataset.recipe.circuit.as_ref();
         Offer {
             dataset: description.dataset,
-            manifest: self.dataset.manifest,
+            manifest,
+            max_keys: Some(self.terms.max_keys),
+            period: Some(self.terms.period),
+            expires: self.terms.expires,
+            mutual: self.is_mutual(),
             kind: description.kind,
             reveal: description.parameters.reveal.name().to_owned(),
             protocol: description.protocol,
@@ -200,8 +243,17 @@ impl<'a> Granted<'a> {
         channel: &dyn Channel,
     ) -> Result<Vec<u8>> {
         self.check_trust()?;
-        let Opening { keys, manifest, plan, circuit, request } = opening;
+        let Opening { query_id, sharing, keys, manifest, plan, circuit, request } = opening;
         let description = &self.dataset.description;
+        let seen = self.seen()?;
+        seen.check_pinned(manifest)?;
+        ensure!(
+            sharing.agrees_to_report || !self.is_mutual(),
+            NotAllowed,
+            "the grant of dataset '{}' is mutual, and the query does not agree to report its matches; it was not \
+             charged. By files, it needs a new psi.export",
+            description.dataset
+        );
         let most = self.dataset.recipe.max_query_keys.unwrap_or(u64::MAX);
         ensure!(
             keys <= most,
@@ -211,9 +263,45 @@ impl<'a> Granted<'a> {
         );
         let Self { db, dataset, terms, accounts, .. } = self;
         let receipt = request.map(|request| self.receipt(request));
-        let query =
-            Answering { db, dataset, terms, accounts, keys, manifest, plan, circuit, receipt, resources };
-        Mode::of_version(description)?.answer(&query, entry, channel)
+        let is_repeat = receipt
+            .filter(|_| self.is_mutual())
+            .map(|receipt| accounts.read().map(|spent| spent.has_paid(receipt)));
+        let is_report_due = self.is_mutual() && !is_repeat.transpose()?.unwrap_or(false);
+        let query = Answering {
+            db,
+            dataset,
+            terms,
+            accounts,
+            keys,
+            manifest,
+            own_manifest: dataset.previous.filter(|_| manifest != seen.manifest).unwrap_or(dataset.manifest),
+            grant_secret: self.grant_secret()?,
+            reply_to: sharing.reply_to,
+            wants_records: sharing.wants_records,
+            plan,
+            circuit,
+            receipt,
+            resources,
+        };
+        let last = Mode::of_version(description)?.answer(&query, entry, channel)?;
+        if is_report_due {
+            self.expect_report(query_id, &query.resources)?;
+        }
+        Ok(last)
+    }
+
+    /// Allows one report for a query that was charged.
+    fn expect_report(&self, query_id: &str, resources: &Resources) -> Result<()> {
+        let (secret, reports) = self.reporting()?;
+        let _turn = reports.lock(resources.cancel)?;
+        reports.set_due(&[reports.due(), vec![due_name(query_id, &secret)]].concat())
+    }
+
+    pub(super) fn reporting(&self) -> Result<(GrantSecret, Reports)> {
+        let secret = self.grant_secret()?.filter(|_| self.is_mutual());
+        let secret =
+            secret.ok_or_else(|| error!(NotAllowed, "the grant is not mutual, so it takes no report"))?;
+        Ok((secret, Reports::new(self.db, &self.dataset, &self.partner, &self.holder)?))
     }
 
     /// A free repeat must give the very same answer, so under other terms it is another request.
@@ -222,4 +310,14 @@ impl<'a> Granted<'a> {
         let terms = format!("{} {}", spelled(self.terms.epsilon), spelled(self.terms.min_count));
         Digest::of_all(&[&request.0, terms.as_bytes()])
     }
+}
+
+/// Tells the edition that has a manifest.
+pub fn has_version(manifest: Digest) -> impl Fn(&Dataset) -> bool {
+    move |seen| seen.check_pinned(manifest).is_ok()
+}
+
+/// Tells the edition whose cells are under a secret, or one that has none.
+pub fn has_cells(secret_id: Option<Digest>) -> impl Fn(&Dataset) -> bool {
+    move |seen| seen.description.parameters.form.cells().map(|cells| cells.secret_id) == secret_id
 }

@@ -5,22 +5,23 @@ use psi_core::{Cancel, Result, ensure};
 use crate::state::database::Database;
 use crate::state::dataset::Dataset;
 use crate::state::disclosure::Disclosure;
-use crate::state::grant::{Grant, grant_parties};
-use crate::state::partner::Partner;
 use crate::state::recipe::Recipe;
 use crate::system::file_lock::LockMode;
 
 /// Refuses to replace `old` by a dataset of `recipe` if some partner's grant would then disclose more.
 pub fn check_replacement(db: &Database, old: &Dataset, recipe: &Recipe) -> Result<()> {
-    let Some(more) = widening(old, recipe) else { return Ok(()) };
     let name = &old.description.dataset;
     let mut holders = Vec::new();
-    for (key, grant) in db.list::<Grant>()? {
-        let (dataset, partner) = grant_parties(&key);
-        if dataset == name
-            && db.get::<Partner>(partner)?.is_some_and(|partner| grant.holds_for(old, &partner))
-        {
+    let mut more = String::new();
+    for (partner, _, grant) in db.grants_of(old)? {
+        ensure!(
+            recipe.verifiable || !grant.mutual,
+            NotReady,
+            "the grant of dataset '{name}' to '{partner}' is mutual, which needs verifiable := true; nothing was changed"
+        );
+        if let Some(beyond) = grant.disclosure_of(recipe).beyond(&Disclosure::of(&old.recipe)) {
             holders.push(format!("'{partner}'"));
+            more = beyond;
         }
     }
     ensure!(

@@ -1,10 +1,10 @@
-//! Answering a request that came as files.
+//! Answering a request that came as files, and taking a report that did.
 
 use psi_core::channel::Channel;
-use psi_core::wire::{Direction, Envelope};
-use psi_core::{Result, ensure};
+use psi_core::wire::{Direction, Envelope, Offer};
+use psi_core::{Result, ensure, error};
 
-use super::granted::{Granted, Opening};
+use super::granted::{Granted, Opening, has_cells};
 use crate::context::Context;
 use crate::mode::answering::Resources;
 use crate::peer::files::blobs::BlobSink;
@@ -37,18 +37,46 @@ pub fn respond(
         let is_named = dataset_name.is_none_or(|name| name == request.envelope.dataset);
         ensure!(is_named, BadData, "the request is for another dataset");
         entry.name_query(&request.envelope.query_id, &request.envelope.dataset);
-        let sent = answer(context, partner_name, &request, &mut entry)?;
-        Ok((Envelope { direction: Direction::Response, ..request.envelope }, sent))
+        let (sent, offer) = answer(context, partner_name, &request, &mut entry)?;
+        Ok((Envelope { direction: Direction::Response, offer: Some(offer.into()), ..request.envelope }, sent))
     });
     let (envelope, sent) = entry.close(db, answered)?;
     format.write(context, envelope, &sent, sink)
 }
 
-fn answer(context: &Context, partner: &str, request: &Bundle, entry: &mut Entry) -> Result<Sent> {
-    let Envelope { dataset, epoch, keys, aggregate, .. } = &request.envelope;
+/// Reads a report from the current input. Gives its dataset, and how many matches it has.
+pub fn take_report(context: &Context, partner_name: &str) -> Result<(String, u64)> {
+    let db = &context.db;
+    let partner = db.partner(partner_name)?;
+    let mut entry = Entry::new(&db.settings, "publisher", "", context.operation, None);
+    entry.partner = Some(partner_name.to_owned());
+    entry.identity = Some(partner.identity_list());
+    let taken = Bundle::read(context, &partner.identities, Direction::Report).and_then(|report| {
+        let Envelope { query_id, dataset, sharing, .. } = &report.envelope;
+        entry.name_query(query_id, dataset);
+        let header = sharing.report.as_ref().ok_or_else(|| error!(Malformed, "the report has no header"))?;
+        let directory = Directory::read(db)?;
+        let names = directory.with_aliases(partner_name);
+        let granted =
+            Granted::choose(db, &directory, &names, dataset, 0, None, has_cells(Some(header.secret_id)))?;
+        let memory = Allowance::new(&db.settings);
+        let resources =
+            Resources { cancel: &context.cancel, spill: context.spill(), memory: &memory, pool: None };
+        let matches =
+            granted.take_report(query_id, header, &resources, &FileChannel::new(context, Some(&report)))?;
+        entry.details = Some(format!("a report of {matches} matches"));
+        Ok((granted.dataset.description.dataset, matches))
+    });
+    entry.close(db, taken)
+}
+
+fn answer(context: &Context, partner: &str, request: &Bundle, entry: &mut Entry) -> Result<(Sent, Offer)> {
+    let Envelope { query_id, dataset, epoch, keys, aggregate, sharing, .. } = &request.envelope;
     let directory = Directory::read(&context.db)?;
     let names = directory.with_aliases(partner);
-    let granted = Granted::choose(&context.db, &directory, &names, dataset, *keys, Some(request.digest))?;
+    let is_meant = has_cells(sharing.reply_to.map(|reply_to| reply_to.secret_id));
+    let granted =
+        Granted::choose(&context.db, &directory, &names, dataset, *keys, Some(request.digest), is_meant)?;
     entry.partner = Some(granted.partner.clone());
     let protocol = granted.dataset.protocol()?;
     if protocol.foreign.is_none() {
@@ -64,8 +92,10 @@ fn answer(context: &Context, partner: &str, request: &Bundle, entry: &mut Entry)
     let resources =
         Resources { cancel: &context.cancel, spill: context.spill(), memory: &memory, pool: None };
     let opening = Opening {
+        query_id,
+        sharing,
         keys: *keys,
-        manifest: granted.dataset.manifest,
+        manifest: granted.seen()?.manifest,
         plan: aggregate.as_ref(),
         circuit: None,
         request: Some(request.digest),
@@ -74,5 +104,5 @@ fn answer(context: &Context, partner: &str, request: &Bundle, entry: &mut Entry)
     let last = granted.answer(opening, resources, entry, &channel)?;
     entry.bytes_sent += last.len() as u64;
     channel.send(&last)?;
-    Ok(channel.into_sent())
+    Ok((channel.into_sent(), granted.current_offer()?))
 }

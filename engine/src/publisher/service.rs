@@ -11,17 +11,20 @@ use psi_core::{Cancel, Result, ensure, error, locked};
 use rayon::ThreadPool;
 
 use super::download::Downloads;
-use super::granted::{Granted, Opening};
+use super::granted::{Granted, Opening, has_cells, has_version};
+use super::reports::TAKEN;
 use crate::mode::answering::Resources;
 use crate::peer::deadline::Deadline;
 use crate::peer::metered::metered;
 use crate::rows::spill::SpillBudget;
 use crate::state::audit::Entry;
 use crate::state::database::Database;
+use crate::state::dataset::Dataset;
 use crate::state::directory::{CachedDirectory, Directory};
 use crate::state::grant::{Grant, grant_parties};
 use crate::system::memory::Allowance;
 use crate::system::threads::no_threads;
+use psi_core::error::printable;
 
 /// Anyone can connect, so strangers get only this many audit rows a minute.
 const STRANGERS_AUDITED: u32 = 60;
@@ -89,29 +92,38 @@ impl Service for DatabaseService {
             Some(dataset) => visitor.offer_for(dataset, operation, &mut entry),
             None => visitor.all_offers(),
         };
-        if offers.is_ok() { offers } else { entry.close(&self.db, offers) }
+        if offers.is_ok() { offers } else { self.close(entry, offers) }
     }
 
     fn download(&self, peer: Identity, ticket: &Ticket, channel: &dyn Channel) -> Result<()> {
         let (mut entry, visitor) = self.admit(peer, &ticket.query_id, "download", Some(&ticket.dataset))?;
-        let sent = visitor.grant(&ticket.dataset, 0, &mut entry).and_then(|granted| {
-            granted.dataset.check_pinned(ticket.manifest)?;
-            metered(channel, None, &mut entry, |channel| {
-                self.downloads.send(&self.db, &granted.dataset, ticket, channel)
-            })
-        });
-        entry.close(&self.db, sent)?;
+        let sent =
+            visitor.grant(&ticket.dataset, 0, &mut entry, has_version(ticket.manifest)).and_then(|granted| {
+                let seen = granted.seen()?;
+                seen.check_pinned(ticket.manifest)?;
+                metered(channel, None, &mut entry, |channel| {
+                    self.downloads.send(&self.db, &seen, ticket, channel)
+                })
+            });
+        if sent.is_ok() {
+            entry.close(&self.db, sent)?
+        } else {
+            self.close(entry, sent)?
+        }
         channel.send(&[])
     }
 
     fn query(&self, peer: Identity, query: &Query, channel: &dyn Channel) -> Result<()> {
         let (mut entry, visitor) =
             self.admit(peer, &query.query_id, &query.operation, Some(&query.dataset))?;
-        let granted = visitor.grant(&query.dataset, query.keys, &mut entry);
+        let granted = match &query.sharing.report {
+            Some(report) => visitor.grant(&query.dataset, 0, &mut entry, has_cells(Some(report.secret_id))),
+            None => visitor.grant(&query.dataset, query.keys, &mut entry, has_version(query.manifest)),
+        };
         let last = granted.and_then(|granted| self.answer(peer, &granted, query, &mut entry, channel));
         // The last message waits for the audit, so a querier that has its answer finds the row complete.
         entry.bytes_sent += last.as_ref().map_or(0, |last| last.len() as u64);
-        channel.send(&entry.close(&self.db, last)?)
+        channel.send(&self.close(entry, last)?)
     }
 }
 
@@ -140,7 +152,20 @@ impl DatabaseService {
             UnknownIdentity,
             "the identity {peer} is unknown to the publisher; it must add that identity with psi.add_partner"
         ));
-        if self.audits_stranger() { entry.close(&self.db, refusal) } else { refusal }
+        if self.audits_stranger() { self.close(entry, refusal) } else { refusal }
+    }
+
+    /// Writes the call's last audit row, and a line of the host's log. Neither has a key.
+    fn close<T>(&self, entry: Entry, outcome: Result<T>) -> Result<T> {
+        let caller = entry.partner.as_ref().or(entry.identity.as_ref()).map_or("", String::as_str);
+        let dataset = entry.dataset.as_deref().unwrap_or_default();
+        let verdict =
+            outcome.as_ref().map_or_else(|error| printable(error.message(), 300), |_| "ok".to_owned());
+        let Entry { operation, query_id, keys, .. } = &entry;
+        self.db.store.log(&format!(
+            "{operation:?} of dataset {dataset:?} by {caller:?}, query {query_id:?}, {keys} keys charged: {verdict}"
+        ));
+        entry.close(&self.db, outcome)
     }
 
     fn audits_stranger(&self) -> bool {
@@ -160,7 +185,6 @@ impl DatabaseService {
         entry: &mut Entry,
         channel: &dyn Channel,
     ) -> Result<Vec<u8>> {
-        granted.dataset.check_pinned(query.manifest)?;
         granted.allows(&query.operation)?;
         let running = self.queries.clone();
         let sharers = Arc::strong_count(&running).max(SORTING_QUERIES);
@@ -168,6 +192,8 @@ impl DatabaseService {
         let resources =
             Resources { cancel: &self.cancel, spill, memory: &self.memory, pool: Some(&self.pool) };
         let opening = Opening {
+            query_id: &query.query_id,
+            sharing: &query.sharing,
             keys: query.keys,
             manifest: query.manifest,
             plan: query.aggregate.as_ref(),
@@ -179,9 +205,19 @@ impl DatabaseService {
         let still_granted = || self.check_still_granted(peer, granted, query, began);
         // An aggregate also sends back a hash of each of our own keys.
         let returned_keys = query.aggregate.as_ref().map_or(0, |_| granted.dataset.keys());
-        let deadline =
-            Deadline::new(channel, query.keys.saturating_add(returned_keys), self.db.settings.timeout);
-        granted.answer(opening, resources, entry, &deadline.while_allowed(&still_granted))
+        let reported_keys =
+            query.sharing.report.as_ref().map_or(0, |report| report.entries.min(granted.dataset.keys()));
+        let keys = query.keys.saturating_add(returned_keys);
+        let keys = if query.sharing.report.is_some() { reported_keys } else { keys };
+        let deadline = Deadline::new(channel, keys, self.db.settings.timeout).while_allowed(&still_granted);
+        let Some(report) = &query.sharing.report else {
+            return granted.answer(opening, resources, entry, &deadline);
+        };
+        let taken = metered(&deadline, None, entry, |channel| {
+            granted.take_report(&query.query_id, report, &resources, channel)
+        })?;
+        entry.details = Some(format!("a report of {taken} matches"));
+        Ok(TAKEN.to_vec())
     }
 
     /// Ends a running query whose partner, grant or secret key has gone since it `began`.
@@ -205,7 +241,7 @@ impl DatabaseService {
             "the identity {peer} was dropped during the query"
         );
         let name = std::slice::from_ref(&granted.partner);
-        let now = Granted::choose(&self.db, &directory, name, &query.dataset, 0, None)?;
+        let now = Granted::choose(&self.db, &directory, name, &query.dataset, 0, None, |_| true)?;
         let has_same_key = now.dataset.description.epoch == granted.dataset.description.epoch;
         ensure!(has_same_key, Stale, "dataset '{}' got a new secret key during the query", query.dataset);
         now.allows(&query.operation)
@@ -214,8 +250,14 @@ impl DatabaseService {
 
 impl<'a> Visitor<'a> {
     /// The grant for a query of `keys` keys. The audit gets the name that it was made to.
-    fn grant(&self, dataset: &str, keys: u64, entry: &mut Entry) -> Result<Granted<'a>> {
-        let granted = Granted::choose(self.db, &self.directory, &self.names, dataset, keys, None)?;
+    fn grant(
+        &self,
+        dataset: &str,
+        keys: u64,
+        entry: &mut Entry,
+        is_meant: impl Fn(&Dataset) -> bool,
+    ) -> Result<Granted<'a>> {
+        let granted = Granted::choose(self.db, &self.directory, &self.names, dataset, keys, None, is_meant)?;
         entry.partner = Some(granted.partner.clone());
         Ok(granted)
     }

@@ -1,19 +1,21 @@
 //! Publishing, refreshing and removing a dataset. A new version's blobs are stored first, and its pointer last.
 
 use psi_core::policy::Spending;
-use psi_core::{Result, ensure};
+use psi_core::{Result, ensure, error};
 use serde_json::Value;
 
+use super::editions::add_for_grants;
 use super::replacement::{check_replacement, check_switch};
+use super::sweep::sweep;
 use crate::context::Context;
 use crate::mode::Mode;
 use crate::mode::build::resume::Resume;
 use crate::mode::build::{Build, Refresh};
-use crate::state::archive::Archive;
 use crate::state::database::Database;
 use crate::state::dataset::Dataset;
 use crate::state::grant::{Grant, grant_parties};
 use crate::state::recipe::Recipe;
+use crate::state::reports;
 
 /// What a call that publishes a dataset afresh asks for.
 pub struct Publication {
@@ -40,7 +42,7 @@ pub fn reserve(db: &Database, publication: &Publication) -> Result<Option<Datase
     ensure!(
         publication.replace,
         AlreadyExists,
-        "dataset '{name}' already exists; use psi.refresh, or pass replace := true to publish it anew and keep its grants"
+        "dataset '{name}' already exists; use psi.refresh, or pass on_exists := 'refresh', or replace := true to publish it anew and keep its grants"
     );
     check_replacement(db, &old, &publication.recipe)?;
     Ok(Some(old))
@@ -51,6 +53,23 @@ pub fn publish(context: &Context, publication: Publication, make: Make) -> Resul
     let old = reserve(&context.db, &publication)?;
     let Publication { name, recipe, max_removed, .. } = publication;
     switch(context, &Build { name: &name, recipe, old: old.as_ref(), refresh: None, max_removed }, make)
+}
+
+/// Refreshes the dataset if there is one with the same options, and else publishes it.
+pub fn publish_or_refresh(context: &Context, publication: Publication) -> Result<Dataset> {
+    let Publication { name, recipe, max_removed, .. } = &publication;
+    context.db.lock_dataset(name)?;
+    let Some(old) = context.db.get::<Dataset>(name)? else {
+        return publish(context, publication, from_source);
+    };
+    if let Some(option) = recipe.differing_option(&old.recipe) {
+        return Err(error!(
+            AlreadyExists,
+            "dataset '{name}' exists, and differs from this call in its {option}; nothing was changed. Repeat its \
+             options (see psi.datasets), or publish it anew with on_exists := 'replace'"
+        ));
+    }
+    refresh(context, &old, recipe.clone(), Refresh::SameSecret, *max_removed)
 }
 
 /// Publishes the version that follows `old`, whose name this call has locked.
@@ -102,6 +121,7 @@ fn switch(context: &Context, build: &Build, make: Make) -> Result<Dataset> {
             Some(old) => check_switch(db, old, &dataset.recipe, cancel)?,
             None => forget_grants(db, name)?,
         }
+        add_for_grants(context, &mut dataset, build.continued())?;
         // The master key may have been rotated since the secret was sealed.
         dataset.reseal(&db.vault_for_storing(cancel)?)?;
         cancel.check()?;
@@ -116,18 +136,7 @@ fn switch(context: &Context, build: &Build, make: Make) -> Result<Dataset> {
 }
 
 fn forget_grants(db: &Database, name: &str) -> Result<()> {
+    reports::forget_dataset(&db.settings.home, name)?;
     db.remove_where::<Grant>(|(dataset, _)| dataset == name)?;
     db.remove_where::<Spending>(|(dataset, _)| dataset == name)
-}
-
-/// Removes the blobs that the dataset's record does not lead to: of old versions, and of failed calls.
-fn sweep(db: &Database, name: &str) -> Result<()> {
-    let mut keep = Vec::new();
-    if let Some(dataset) = db.get::<Dataset>(name)? {
-        keep.extend(Archive::of(db, &dataset)?.blobs().chain([dataset.archive]));
-        for digest in dataset.previous.into_iter().chain([dataset.manifest]) {
-            keep.extend(db.manifest(&dataset, digest)?.0.parts.iter().map(|part| part.blob).chain([digest]));
-        }
-    }
-    db.store.retain_blobs(name, &keep)
 }

@@ -3,32 +3,30 @@
 use std::sync::Arc;
 
 use psi_core::dataset::Description;
-use psi_core::wire::Direction;
+use psi_core::wire::{Direction, Envelope, Sharing};
 use psi_core::{Digest, Result, ensure, error};
 
 use super::questions::{Counted, HowMany, Question, WhatTotals, WhichMatch};
-use super::runs::{Head, RunReader, SavedRun};
-use super::{QueryRequest, audited, imports, pending};
+use super::report::{OwnRows, Report};
+use super::runs::{Head, SavedRun};
+use super::terms::Reporting;
+use super::{QueryRequest, audited, first_matches, imports, pending};
 use crate::context::Context;
 use crate::mode::aggregate::options::AggregateOptions;
 use crate::mode::cells::ResultCell;
-use crate::mode::query::keys::QueryKeys;
-use crate::mode::query::matches::{Matches, Wanted};
-use crate::peer::files::blobs::each_blob;
-use crate::peer::files::bundle::Bundle;
+use crate::mode::query::keys::{QueryKeys, Watch};
+use crate::mode::query::matches::{Matches, RankedTime, Wanted};
+use crate::mode::query::verdicts::Matched;
+use crate::peer::files::blobs::{BlobSink, each_blob};
+use crate::peer::files::bundle::{Bundle, FileChannel};
 use crate::peer::files::format::FileFormat;
+use crate::peer::files::terms;
 use crate::peer::session::Session;
 use crate::peer::version::Version;
 use crate::peer::{Peer, QueryHeader};
 use crate::rows::keys::KeyOptions;
-use crate::rows::values::Batch;
-
-/// The querier's keys, and which of them matched.
-pub struct Matched {
-    pub description: Description,
-    pub keys: QueryKeys,
-    pub matches: Arc<Matches>,
-}
+use crate::rows::spill::Sorted;
+use crate::state::sealed_file::PieceReader;
 
 #[derive(Default)]
 pub struct Count {
@@ -38,6 +36,7 @@ pub struct Count {
     pub skipped: u64,
     pub deviation: f64,
     pub trimmed_rows: u64,
+    pub not_asked: u64,
 }
 
 struct Answered<Q: Question> {
@@ -46,6 +45,9 @@ struct Answered<Q: Question> {
     answer: Arc<Q::Answer>,
 }
 
+/// When each key that matches first did. It is empty unless the call remembers.
+type FirstMatched = Sorted<RankedTime>;
+
 /// A peer whose version is known, before the source is read.
 enum Opened {
     Ready(Box<Peer>),
@@ -53,18 +55,60 @@ enum Opened {
     Unnamed(Box<Version>, Box<Bundle>),
 }
 
-/// `watch` sees each batch of the source.
 pub fn find_matches(
     context: &Context,
     request: &QueryRequest,
     options: &KeyOptions,
     wanted: Wanted,
-    mut watch: impl FnMut(&Batch) -> Result<()>,
+    watch: Watch,
 ) -> Result<Matched> {
-    let answered = run(context, request, |session, description| {
-        Ok(WhichMatch { keys: QueryKeys::read(session, description, options, &mut watch)?, wanted })
-    })?;
-    Ok(Matched { description: answered.description, keys: answered.question.keys, matches: answered.answer })
+    let (answered, first_matched) = run(context, request, which_match(request, options, wanted, watch))?;
+    let Answered { description, question, answer } = answered;
+    Ok(Matched {
+        keys: question.keys,
+        matches: answer,
+        shared_names: description.parameters.share,
+        first_matched,
+    })
+}
+
+/// Opens a response, and gives `sink` the blobs of the report of its matches.
+pub fn report_by_files(
+    context: &Context,
+    request: &QueryRequest,
+    options: &KeyOptions,
+    sink: BlobSink,
+) -> Result<()> {
+    let (answered, _) =
+        run(context, request, which_match(request, options, Wanted::Keys, &mut |_, _| Ok(())))?;
+    let both = answered.question.own.as_ref().zip(answered.answer.evidence.as_ref());
+    let (own, evidence) = both.ok_or_else(|| error!(Internal, "a mutual query left no evidence"))?;
+    let report = Report::new(own, evidence, &context.spill())?;
+    let channel = FileChannel::new(context, None);
+    report.send(&channel)?;
+    let envelope = Envelope {
+        sharing: Sharing::of_report(report.header),
+        ..Envelope::new(Direction::Report, &evidence.query_id, &answered.description, 0)
+    };
+    FileFormat::Signed(&[]).write(context, envelope, &channel.into_sent(), sink)
+}
+
+fn which_match(
+    request: &QueryRequest,
+    options: &KeyOptions,
+    wanted: Wanted,
+    watch: Watch,
+) -> impl FnOnce(&mut Session, &Description) -> Result<WhichMatch> {
+    move |session, description| {
+        let spill = session.context.spill();
+        let mut own = OwnRows::new(&request.own_columns, options.columns()?.len(), &spill);
+        let keys = QueryKeys::read(session, description, options, &mut |batch, keys| {
+            own.read(batch, keys)?;
+            watch(batch, keys)
+        })?;
+        let agrees = matches!(request.terms.reporting, Reporting::Agreed { .. });
+        Ok(WhichMatch { keys, wanted, own: agrees.then(|| own.finish(&spill)).transpose()? })
+    }
 }
 
 /// Gives the count, and the number of the version that it is of.
@@ -74,22 +118,23 @@ pub fn count(
     keys: &KeyOptions,
     options: &AggregateOptions,
 ) -> Result<(Count, u64)> {
-    let answered = run(context, request, |session, description| {
+    let (answered, _) = run(context, request, |session, description| {
         if description.parameters.form.schema().is_some() {
             return WhatTotals::read(session, description, keys, options, request.pad_to)
                 .map(HowMany::Circuit);
         }
         options.check_without_circuit(description)?;
-        let keys = QueryKeys::read(session, description, keys, &mut |_| Ok(()))?;
-        Ok(HowMany::Matching(WhichMatch { keys, wanted: Wanted::Keys }.into()))
+        let keys = QueryKeys::read(session, description, keys, &mut |_, _| Ok(()))?;
+        Ok(HowMany::Matching(WhichMatch { keys, wanted: Wanted::Keys, own: None }.into()))
     })?;
     let count = match (&answered.question, &*answered.answer) {
         (HowMany::Matching(question), Counted::Matches(matches)) => {
             let keys = &question.keys;
-            let (matches, all) = keys.count_matches(matches, &context.spill())?;
+            let counts = keys.count_matches(matches, &context.spill())?;
             Count {
-                matches: Some(matches as i64),
-                keys: all,
+                matches: Some(counts.matching as i64),
+                keys: counts.asked,
+                not_asked: counts.not_asked,
                 skipped: keys.reader.skipped,
                 ..Count::default()
             }
@@ -101,6 +146,7 @@ pub fn count(
                 skipped: places.skipped,
                 deviation: cells[0].deviations[0],
                 trimmed_rows: places.counts[0].trimmed_rows,
+                not_asked: 0,
             }
         }
         _ => return Err(error!(Malformed, "the publisher answered a count with more than one figure")),
@@ -115,7 +161,7 @@ pub fn aggregate(
     keys: &KeyOptions,
     options: &AggregateOptions,
 ) -> Result<(Vec<ResultCell>, u64)> {
-    let answered = run(context, request, |session, description| {
+    let (answered, _) = run(context, request, |session, description| {
         WhatTotals::read(session, description, keys, options, request.pad_to)
     })?;
     Ok((answered.question.complete(&answered.answer), answered.description.version))
@@ -126,40 +172,73 @@ fn run<Q: Question>(
     context: &Context,
     request: &QueryRequest,
     read: impl FnOnce(&mut Session, &Description) -> Result<Q>,
-) -> Result<Answered<Q>> {
+) -> Result<(Answered<Q>, FirstMatched)> {
     audited(context, &request.remote, |session| {
-        let run = request.run_id.map(|id| SavedRun::new(session, id)).transpose()?;
-        let saved = || run.as_ref().map_or(Ok(None), SavedRun::open);
-        if let Some((head, reader)) = saved()? {
-            // A repeat has no use for a response, but must read past it to its source.
-            if request.has_response {
-                each_blob(context, |_, _| Ok(()))?;
+        let answered = answer(session, request, read)?;
+        let mut first_matched = Sorted::empty(&context.spill());
+        if let Some((keys, matches)) = answered.question.matches(&answered.answer) {
+            tell_not_asked(session, keys, matches);
+            if request.terms.remember {
+                first_matched = first_matches::note(session, keys, matches)?;
             }
-            let question = read(session, &head.description)?;
-            return repeat(session, head, reader, question);
         }
-
-        let opened = Opened::open(session, request)?;
-        request.terms.check(opened.description())?;
-        let question = read(session, opened.description())?;
-        let peer = opened.into_peer(session, question.digest())?;
-        let _turn = run.as_ref().map(|run| run.lock(&context.cancel)).transpose()?;
-        if let Some((head, reader)) = saved()? {
-            return repeat(session, head, reader, question);
-        }
-        let (description, answer) = ask_once(session, request, peer, &question)?;
-        let head = Head { description, input: question.digest() };
-        if let Some(run) = &run {
-            run.save(&head, |writer| Q::save(&answer, writer))?;
-        }
-        Ok(Answered { description: head.description, question, answer })
+        Ok((answered, first_matched))
     })
+}
+
+fn answer<Q: Question>(
+    session: &mut Session,
+    request: &QueryRequest,
+    read: impl FnOnce(&mut Session, &Description) -> Result<Q>,
+) -> Result<Answered<Q>> {
+    let context = session.context;
+    let run = request.run_id.map(|id| SavedRun::new(session, id)).transpose()?;
+    let saved = || run.as_ref().map_or(Ok(None), SavedRun::open);
+    if let Some((head, reader)) = saved()? {
+        // A repeat has no use for a response, but must read past it to its source.
+        if request.has_response {
+            each_blob(context, |_, _| Ok(()))?;
+        }
+        let question = read(session, &head.description)?;
+        return repeat(session, head, reader, question);
+    }
+
+    let opened = Opened::open(session, request)?;
+    request.terms.check(opened.description())?;
+    let question = read(session, opened.description())?;
+    let mut peer = opened.into_peer(session, question.digest())?;
+    peer.remembers |= request.terms.remember;
+    // Of two calls with one id, the second waits here and is then the repeat. Each must have read its source: a host
+    // with few threads cannot feed the first while the second waits.
+    let _turn = run.as_ref().map(|run| run.file.lock(&context.cancel)).transpose()?;
+    if let Some((head, reader)) = saved()? {
+        return repeat(session, head, reader, question);
+    }
+    let (description, answer) = ask_once(session, request, peer, &question)?;
+    let head = Head { description, input: question.digest() };
+    if let Some(run) = &run {
+        run.file.save(&head, |writer| Q::save(&answer, writer))?;
+    }
+    Ok(Answered { description: head.description, question, answer })
+}
+
+fn tell_not_asked(session: &mut Session, keys: &QueryKeys, matches: &Matches) {
+    if !matches.not_asked.is_empty() {
+        let news = format!(
+            "{} of the source's {} keys were not asked, since it has changed after the request; they are in no result \
+             until a new request",
+            matches.not_asked.len(),
+            keys.count
+        );
+        session.context.db.store.warn(&news);
+        session.entry.details = Some(news);
+    }
 }
 
 fn repeat<Q: Question>(
     session: &mut Session,
     head: Head,
-    mut reader: RunReader,
+    mut reader: PieceReader,
     question: Q,
 ) -> Result<Answered<Q>> {
     session.entry.details = Some("a repeat of an earlier run_id, free of charge".to_owned());
@@ -185,7 +264,11 @@ fn ask_once<Q: Question>(
     let answered = request.statement.once(name, &context.cancel, || {
         is_repeat = false;
         let description = peer.version.description().clone();
-        Ok((description, Arc::new(question.ask(session, peer)?)))
+        let answer = question.ask(session, peer)?;
+        if !request.has_response {
+            question.report(session, request.network, &answer)?;
+        }
+        Ok((description, Arc::new(answer)))
     })?;
     if is_repeat {
         session.entry.details = Some("a repeat within one statement, free of charge".to_owned());
@@ -217,6 +300,9 @@ impl Opened {
             BadData,
             "the response is for another version than the one imported since; make a new request"
         );
+        if let Some(offer) = &response.envelope.offer {
+            terms::keep(&context.db.settings.home, remote, offer)?;
+        }
         Ok(match requested {
             Some((blinds, header)) => Self::Ready(Peer::by_files(version, response, blinds, header).into()),
             None => Self::Unnamed(version.into(), response.into()),

@@ -5,6 +5,8 @@ use psi_core::Result;
 use super::{pending, runs};
 use crate::mode::masked_copy_owner;
 use crate::peer::cache;
+use crate::peer::files::{sent, terms};
+use crate::peer::session::{KEPT_FOLDER, kept_folder_name};
 use crate::state::audit;
 use crate::state::database::Database;
 use crate::state::exchanges::Import;
@@ -13,14 +15,14 @@ use crate::state::partner::Partner;
 use crate::system::files::{self, name_for};
 use crate::system::settings::Home;
 
-/// Forgets a dataset's filter, cached or imported, its pending requests and its saved runs.
+/// Forgets a dataset's filter, cached or imported, its pending requests, its saved runs and its kept answers.
 pub fn purge(db: &Database, remote: &Remote) -> Result<()> {
     forget_files(&db.settings.home, remote)?;
     forget_import(db, &remote.to_string())?;
     pending::forget(db, &remote.to_string())
 }
 
-/// Forgets a partner's cached filters, pending requests and saved runs.
+/// Forgets a partner's cached filters, pending requests, saved runs and kept answers.
 pub fn forget_queries(db: &Database, partner: &str, record: Option<&Partner>) -> Result<()> {
     pending::forget(db, partner)?;
     let home = &db.settings.home;
@@ -48,7 +50,9 @@ pub fn forget_imports(db: &Database, partner: &str) -> Result<()> {
     theirs.try_for_each(|remote| forget_import(db, &remote))
 }
 
-pub fn forget_all_runs(home: &Home) -> Result<()> {
+/// For when the master key that sealed them is lost.
+pub fn forget_all_runs_and_answers(home: &Home) -> Result<()> {
+    remove_folder(home, KEPT_FOLDER)?;
     remove_folder(home, runs::FOLDER)
 }
 
@@ -65,10 +69,13 @@ fn notes_folder(partner: &str) -> String {
 fn forget_files(home: &Home, remote: &Remote) -> Result<()> {
     remove_folder(home, &cache::folder_name(&remote.to_string()))?;
     remove_folder(home, &cache::folder_name(&masked_copy_owner(remote)))?;
+    remove_folder(home, &kept_folder_name(remote))?;
+    remove_folder(home, &sent::folder_name(remote))?;
     remove_folder(home, &runs::folder_name(remote))
 }
 
 fn forget_import(db: &Database, remote: &str) -> Result<()> {
+    terms::forget(&db.settings.home, remote)?;
     if db.get::<Import>(remote)?.is_some() {
         db.lock_dataset(remote)?;
         db.remove::<Import>(remote)?;

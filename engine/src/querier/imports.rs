@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use crate::peer::files::terms;
 use bytes::Bytes;
 use psi_connectors::Identity;
 use psi_core::dataset::{Description, Manifest, delta};
-use psi_core::wire::ipc;
+use psi_core::wire::{Offer, ipc};
 use psi_core::{Cancel, Digest, Error, Result, ensure, error};
 
 use crate::context::Context;
@@ -24,6 +25,12 @@ use crate::system::clock::now;
 struct ImportStore {
     db: Database,
     owner: String,
+}
+
+struct Export {
+    signed_manifest: Bytes,
+    signed_terms: Option<Bytes>,
+    blobs: Spool<NamedBlob<'static>>,
 }
 
 packed! {
@@ -64,10 +71,17 @@ pub fn audited_import<T>(
 }
 
 /// Reads the current input, which is a partner's export. Nothing changes unless it gives a whole version.
-pub fn import(context: &Context, partner: &str, signers: &[Identity]) -> Result<Description> {
+pub fn import(
+    context: &Context,
+    partner: &str,
+    signers: &[Identity],
+) -> Result<(Description, Option<Offer>)> {
     let db = &context.db;
-    let (signed, blobs) = read_export(context)?;
-    let (manifest, blob) = open_manifest(signed, signers)?;
+    let Export { signed_manifest, signed_terms, blobs } = read_export(context)?;
+    let (manifest, blob) = open_manifest(signed_manifest, signers)?;
+    let offer = signed_terms.map(|signed| terms::open_blob(signed, signers)).transpose()?;
+    let are_its_terms = offer.as_ref().is_none_or(|offer| offer.manifest == Digest::of(&blob));
+    ensure!(are_its_terms, BadData, "blob terms is for another version");
     manifest.description.protocol()?.require_files()?;
     let remote = Remote::new(partner, &manifest.description.dataset)?;
     let store = ImportStore { db: db.clone(), owner: remote.to_string() };
@@ -89,14 +103,27 @@ pub fn import(context: &Context, partner: &str, signers: &[Identity]) -> Result<
     if let Ok(held) = find(db, &remote, |_| None) {
         _ = db.store.retain_blobs(&store.owner, &held.map_or(Vec::new(), |held| held.digests()));
     }
-    outcome.map(|_| version.manifest.description)
+    outcome?;
+    match &offer {
+        Some(offer) => terms::keep(&db.settings.home, &remote, offer)?,
+        None => terms::forget(&db.settings.home, &store.owner)?,
+    }
+    Ok((version.manifest.description, offer))
 }
 
-/// Gives the signed manifest, and the other blobs.
-fn read_export(context: &Context) -> Result<(Bytes, Spool<NamedBlob<'static>>)> {
+fn read_export(context: &Context) -> Result<Export> {
     let mut manifest = None;
+    let mut signed_terms = None;
     let mut blobs = Spool::<NamedBlob>::new(&context.spill());
     each_blob(context, |name, blob| {
+        if name == terms::BLOB_NAME {
+            ensure!(
+                signed_terms.replace(blob).is_none(),
+                BadData,
+                "blob terms is duplicated; import one export at a time"
+            );
+            return Ok(());
+        }
         if name != Manifest::NAME {
             return blobs.push(NamedBlob { name: Text(name.as_bytes()), blob: &blob });
         }
@@ -114,7 +141,7 @@ fn read_export(context: &Context) -> Result<(Bytes, Spool<NamedBlob<'static>>)> 
              dataset := a name"
         )
     };
-    Ok((manifest.ok_or_else(missing)?, blobs))
+    Ok(Export { signed_manifest: manifest.ok_or_else(missing)?, signed_terms, blobs })
 }
 
 fn check_newer(new: &Description, held: &Description) -> Result<()> {
@@ -158,7 +185,9 @@ fn take_in_parts(
         ensure!(!std::mem::replace(&mut seen[index], true), BadData, "blob {name} is duplicated");
         let stated =
             ipc::read_metadata(&mut blob.clone()).and_then(|metadata| Description::from_metadata(&metadata));
-        let is_another = stated.is_ok_and(|stated| stated != *description);
+        // The filter's blobs are common to all editions, so they state other parameters than the manifest.
+        let identify = |of: &Description| (of.dataset.clone(), of.epoch.clone(), of.version);
+        let is_another = stated.is_ok_and(|stated| identify(&stated) != identify(description));
         ensure!(!is_another, BadData, "blob {name} is for another version, or was altered");
         if is_held_already && delta::is_delta(&blob) {
             // Importing the same changes twice must not fail for want of their base.

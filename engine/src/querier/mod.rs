@@ -1,12 +1,14 @@
 //! The querier's calls, whatever the mode: their audit, their repeats, and what is kept between them.
 
 pub mod ask;
+mod first_matches;
 pub mod forget;
 pub mod imports;
 pub mod offers;
 pub mod pending;
 pub mod plan;
 mod questions;
+mod report;
 pub mod request;
 pub mod runs;
 pub mod statement;
@@ -27,6 +29,8 @@ pub struct QueryRequest<'a> {
     pub remote: Remote,
     pub terms: QuerierTerms,
     pub pad_to: Option<u64>,
+    /// The querier's columns that go with a report.
+    pub own_columns: Vec<String>,
     pub run_id: Option<&'a str>,
     /// Whether a response by files is the first input, before the source.
     pub has_response: bool,

@@ -33,8 +33,13 @@ pub fn keep(
     let key = format!("{remote}.{query_id}");
     let secrets = Zeroizing::new([blinds.expose(), &header.input.0].concat());
     let secrets = db.vault_for_storing(&context.cancel)?.seal(&key, &secrets)?;
-    let request =
-        PendingRequest { secrets, keys: header.keys, made_at: now(), blinding_key: header.blinding_key };
+    let request = PendingRequest {
+        secrets,
+        keys: header.keys,
+        made_at: now(),
+        blinding_key: header.blinding_key,
+        remembers: header.remembers,
+    };
     db.update(&key, |_| Ok(request.clone()))?;
     Ok(())
 }
@@ -82,7 +87,10 @@ fn open(db: &Database, key: &str, request: PendingRequest) -> Result<(Secret, Qu
     let ([blinds, input], []) = secrets.as_chunks::<32>() else {
         return Err(error!(Storage, "a pending request is damaged"));
     };
-    let header =
-        QueryHeader { blinding_key: request.blinding_key, ..QueryHeader::new(request.keys, Digest(*input)) };
+    let header = QueryHeader {
+        blinding_key: request.blinding_key,
+        remembers: request.remembers,
+        ..QueryHeader::new(request.keys, Digest(*input))
+    };
     Ok((Secret::from_bytes(blinds)?, header))
 }

@@ -4,7 +4,7 @@ use psi_core::dataset::Description;
 use psi_core::{Digest, Result};
 use roaring::RoaringTreemap;
 
-use super::runs::{RunReader, RunWriter};
+use super::report::{OwnRecords, Report};
 use crate::mode::aggregate::contributions::Contributions;
 use crate::mode::aggregate::options::AggregateOptions;
 use crate::mode::cells::{ResultCell, completed};
@@ -13,9 +13,12 @@ use crate::mode::query::keys::QueryKeys;
 use crate::mode::query::matches::{Matches, RankedRecord, Wanted};
 use crate::mode::{Mode, aggregate, circuit};
 use crate::peer::Peer;
+use crate::peer::network::Network;
+use crate::peer::online::send_report;
 use crate::peer::session::Session;
 use crate::rows::keys::KeyOptions;
 use crate::rows::spill::{Sorter, SpillBudget};
+use crate::state::sealed_file::{PieceReader, PieceWriter};
 
 /// A source that was read, with the means to get its answer and to save that.
 pub trait Question {
@@ -26,14 +29,26 @@ pub trait Question {
 
     fn ask(&self, session: &mut Session, peer: Peer) -> Result<Self::Answer>;
 
-    fn save(answer: &Self::Answer, run: &mut RunWriter) -> Result<()>;
+    /// Tells the publisher the answer, if that was agreed.
+    fn report(&self, _: &mut Session, _: &dyn Network, _: &Self::Answer) -> Result<()> {
+        Ok(())
+    }
 
-    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Self::Answer>;
+    /// The keys and their matches, if the answer is about single keys.
+    fn matches<'a>(&'a self, _: &'a Self::Answer) -> Option<(&'a QueryKeys, &'a Matches)> {
+        None
+    }
+
+    fn save(answer: &Self::Answer, run: &mut PieceWriter) -> Result<()>;
+
+    fn load(&self, run: &mut PieceReader, spill: &SpillBudget) -> Result<Self::Answer>;
 }
 
 pub struct WhichMatch {
     pub keys: QueryKeys,
     pub wanted: Wanted,
+    /// Present if the call agrees to report its matches.
+    pub own: Option<OwnRecords>,
 }
 
 /// A source that is to be added up, as its dataset's protocol takes it.
@@ -49,7 +64,7 @@ pub enum HowMany<'a> {
 }
 
 pub enum Counted {
-    Matches(Matches),
+    Matches(Box<Matches>),
     Cells(Vec<ResultCell>),
 }
 
@@ -92,10 +107,23 @@ impl Question for WhichMatch {
         Mode::of_version(peer.version.description())?.ask(session, peer, &self.keys, self.wanted)
     }
 
-    /// The first piece is the ranks, and each further one a rank with its record.
-    fn save(matches: &Matches, run: &mut RunWriter) -> Result<()> {
+    fn report(&self, session: &mut Session, network: &dyn Network, matches: &Matches) -> Result<()> {
+        let Some((own, evidence)) = self.own.as_ref().zip(matches.evidence.as_ref()) else { return Ok(()) };
+        let report = Report::new(own, evidence, &session.context.spill())?;
+        send_report(session, network, report.header.clone(), |channel| report.send(channel))
+    }
+
+    fn matches<'a>(&'a self, matches: &'a Matches) -> Option<(&'a QueryKeys, &'a Matches)> {
+        Some((&self.keys, matches))
+    }
+
+    /// The first piece is the ranks that match, those that were not asked, and how many keys were counted if that is
+    /// known. Each further one is a rank with its record.
+    fn save(matches: &Matches, run: &mut PieceWriter) -> Result<()> {
         let mut piece = Vec::new();
         _ = matches.ranks.serialize_into(&mut piece);
+        _ = matches.not_asked.serialize_into(&mut piece);
+        piece.extend(matches.counted.into_iter().flat_map(u64::to_be_bytes));
         run.push(&piece)?;
         let mut records = matches.records.cursor();
         while let Some(RankedRecord { rank, record }) = records.next()? {
@@ -104,15 +132,19 @@ impl Question for WhichMatch {
         Ok(())
     }
 
-    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Matches> {
-        let ranks = run.next()?.and_then(|ranks| RoaringTreemap::deserialize_from(&ranks[..]).ok());
-        let ranks = ranks.ok_or_else(|| run.damaged())?;
+    fn load(&self, run: &mut PieceReader, spill: &SpillBudget) -> Result<Matches> {
+        let first = run.next()?.ok_or_else(|| run.damaged())?;
+        let mut first = &first[..];
+        let ranks = RoaringTreemap::deserialize_from(&mut first).map_err(|_| run.damaged())?;
+        // A run that a release up to 0.3.0 saved ends here.
+        let not_asked = RoaringTreemap::deserialize_from(&mut first).unwrap_or_default();
+        let counted = first.try_into().ok().map(u64::from_be_bytes);
         let mut records = Sorter::<RankedRecord>::new(spill);
         while let Some(piece) = run.next()? {
             let (rank, record) = piece.split_first_chunk().ok_or_else(|| run.damaged())?;
             records.push(RankedRecord { rank: u64::from_be_bytes(*rank), record })?;
         }
-        Ok(Matches { ranks, records: records.finish()? })
+        Ok(Matches { not_asked, counted, ..Matches::new(ranks, records.finish()?) })
     }
 }
 
@@ -136,11 +168,11 @@ impl Question for WhatTotals<'_> {
         }
     }
 
-    fn save(cells: &Self::Answer, run: &mut RunWriter) -> Result<()> {
+    fn save(cells: &Self::Answer, run: &mut PieceWriter) -> Result<()> {
         run.push(&serde_json::to_vec(cells).unwrap_or_default())
     }
 
-    fn load(&self, run: &mut RunReader, _: &SpillBudget) -> Result<Self::Answer> {
+    fn load(&self, run: &mut PieceReader, _: &SpillBudget) -> Result<Self::Answer> {
         let cells = run.next()?.and_then(|json| serde_json::from_slice(&json).ok());
         cells.ok_or_else(|| run.damaged())
     }
@@ -158,21 +190,28 @@ impl Question for HowMany<'_> {
 
     fn ask(&self, session: &mut Session, peer: Peer) -> Result<Counted> {
         match self {
-            Self::Matching(question) => question.ask(session, peer).map(Counted::Matches),
+            Self::Matching(question) => Ok(Counted::Matches(question.ask(session, peer)?.into())),
             Self::Circuit(question) => question.ask(session, peer).map(Counted::Cells),
         }
     }
 
-    fn save(answer: &Counted, run: &mut RunWriter) -> Result<()> {
+    fn matches<'a>(&'a self, answer: &'a Counted) -> Option<(&'a QueryKeys, &'a Matches)> {
+        match (self, answer) {
+            (Self::Matching(question), Counted::Matches(matches)) => question.matches(matches),
+            _ => None,
+        }
+    }
+
+    fn save(answer: &Counted, run: &mut PieceWriter) -> Result<()> {
         match answer {
             Counted::Matches(matches) => WhichMatch::save(matches, run),
             Counted::Cells(cells) => WhatTotals::save(cells, run),
         }
     }
 
-    fn load(&self, run: &mut RunReader, spill: &SpillBudget) -> Result<Counted> {
+    fn load(&self, run: &mut PieceReader, spill: &SpillBudget) -> Result<Counted> {
         match self {
-            Self::Matching(question) => question.load(run, spill).map(Counted::Matches),
+            Self::Matching(question) => Ok(Counted::Matches(question.load(run, spill)?.into())),
             Self::Circuit(question) => question.load(run, spill).map(Counted::Cells),
         }
     }

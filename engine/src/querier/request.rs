@@ -1,7 +1,7 @@
 //! The first half of a query by files.
 
 use psi_core::crypto::secret::Secret;
-use psi_core::wire::{Direction, Envelope};
+use psi_core::wire::{Direction, Envelope, Sharing};
 use psi_core::{Result, error};
 
 use super::{QueryRequest, audited, imports, pending};
@@ -11,11 +11,12 @@ use crate::mode::aggregate::options::AggregateOptions;
 use crate::mode::query::exchange::Exchange;
 use crate::mode::query::keys::QueryKeys;
 use crate::mode::query::order::{Order, padded_request_keys};
-use crate::mode::{Mode, aggregate};
+use crate::mode::{KeptAnswers, Mode, aggregate};
 use crate::peer::QueryHeader;
 use crate::peer::files::blobs::BlobSink;
 use crate::peer::files::bundle::FileChannel;
 use crate::peer::files::format::FileFormat;
+use crate::peer::files::sent;
 use crate::peer::metered::metered;
 use crate::rows::keys::KeyOptions;
 
@@ -36,24 +37,34 @@ pub fn request(
         let mut blinds = Secret::random()?;
         let header = match Mode::of_version(description)? {
             Mode::Filter(tagged) => {
-                let keys = QueryKeys::read(session, description, keys, &mut |_| Ok(()))?;
-                let total = padded_request_keys(keys.count, request.pad_to)?;
-                // A foreign response is told by the keys alone, so the same keys must be the same request.
-                if version.foreign.is_some()
-                    && let Some(earlier) =
-                        pending::of_input(&context.db, &request.remote, total, keys.digest)?
+                let keys = QueryKeys::read(session, description, keys, &mut |_, _| Ok(()))?;
+                let list = match request.terms.remember {
+                    true => KeptAnswers::open(session, description)?.unasked(&keys, &context.spill())?,
+                    false => Order::ranked(&keys, &blinds, keys.count).to_list(&context.spill())?,
+                };
+                let total = padded_request_keys(list.count, request.pad_to)?;
+                if version.foreign.is_none() {
+                    version.check_cells(|| context.cancel.check())?;
+                    sent::save(session, &list)?;
+                } else if let Some(earlier) =
+                    pending::of_input(&context.db, &request.remote, total, keys.digest)?
                 {
+                    // A foreign response is told by the keys alone, so the same keys must be the same request.
                     (session.entry.query_id, blinds) = earlier;
                 }
                 session.progress.stage("blinding", Some(total));
-                let order = Order::ranked(&keys, &blinds, total);
+                let order = Order::listed(&list, &blinds, total);
                 let tick = || context.cancel.check();
                 let options = description.parameters.options(&tick);
                 let exchange = Exchange::new(tagged, &options, &blinds, &order)?;
                 metered(&channel, None, &mut session.entry, |channel| {
                     exchange.send_all(channel, &mut session.progress)
                 })?;
-                QueryHeader { blinding_key: options.blinding_key(), ..QueryHeader::new(total, keys.digest) }
+                QueryHeader {
+                    blinding_key: options.blinding_key(),
+                    remembers: request.terms.remember,
+                    ..QueryHeader::new(total, keys.digest)
+                }
             }
             Mode::Aggregate(_) => {
                 let contributions = Contributions::read(session, description, keys, sums)?;
@@ -67,13 +78,9 @@ pub fn request(
         pending::keep(context, &request.remote, &session.entry.query_id, &blinds, &header)?;
         session.entry.keys = header.keys;
         let envelope = Envelope {
-            direction: Direction::Request,
-            query_id: session.entry.query_id.clone(),
-            dataset: description.dataset.clone(),
-            epoch: description.epoch.clone(),
-            keys: header.keys,
             aggregate: header.aggregate,
-            parts: 0,
+            sharing: Sharing::of_query(&description.parameters, &blinds)?,
+            ..Envelope::new(Direction::Request, &session.entry.query_id, description, header.keys)
         };
         Ok((version, session.partner.clone(), envelope))
     })?;

@@ -2,9 +2,10 @@
 
 use psi_core::dataset::Description;
 use psi_core::error::printable;
-use psi_core::registry::Protocol;
+use psi_core::policy::Reveal;
+use psi_core::registry::{Capability, Protocol};
 use psi_core::wire::Operation;
-use psi_core::{Result, ensure};
+use psi_core::{Result, ensure, error};
 
 use crate::system::clock::now;
 
@@ -18,6 +19,20 @@ pub struct QuerierTerms {
     pub protocol: Option<&'static Protocol>,
     pub verifiable: bool,
     pub max_age_seconds: Option<u64>,
+    /// Whether answers are to be kept.
+    pub remember: bool,
+    pub reporting: Reporting,
+}
+
+/// Whether the publisher may learn the matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reporting {
+    Refused,
+    Agreed {
+        max_publisher_keys: u64,
+    },
+    /// The call only opens a response, and sends nothing.
+    Moot,
 }
 
 impl QuerierTerms {
@@ -42,7 +57,42 @@ impl QuerierTerms {
             NotAllowed,
             "dataset '{dataset}' is not verifiable; ask the publisher to publish it with verifiable := true"
         );
+        let can_remember =
+            |protocol: &Protocol| protocol.can(Capability::SharedColumns) && !protocol.reads_every_key();
+        ensure!(
+            !self.remember || (parameters.reveal == Reveal::Matches && can_remember(description.protocol()?)),
+            NotAllowed,
+            "remember needs a dataset with reveal := 'matches' whose answers last, as under protocol 'oprf'; dataset \
+             '{dataset}' has reveal '{}' and protocol '{theirs}'",
+            parameters.reveal.name()
+        );
+        self.check_reporting(description)?;
         self.max_age_seconds.map_or(Ok(()), |max_age| check_age(description, max_age))
+    }
+
+    fn check_reporting(&self, Description { dataset, parameters, .. }: &Description) -> Result<()> {
+        let cells = parameters.form.cells().filter(|cells| cells.mutual).map(|cells| cells.count);
+        match (self.reporting, cells) {
+            (Reporting::Refused, Some(cells)) => Err(error!(
+                NotAllowed,
+                "the grant of dataset '{dataset}' is mutual: its publisher is to learn which of its keys you have. To \
+                 agree, use psi.join or psi.match with mutual := true and max_publisher_keys := the most keys that it may \
+                 test against yours; it now has {cells}"
+            )),
+            (Reporting::Agreed { .. }, None) => Err(error!(
+                NotAllowed,
+                "the grant of dataset '{dataset}' is not mutual, so its publisher takes no report; leave mutual out, or \
+                 ask for psi.grant(mutual := true)"
+            )),
+            (Reporting::Agreed { max_publisher_keys }, Some(cells)) if cells > max_publisher_keys => {
+                Err(error!(
+                    NotAllowed,
+                    "dataset '{dataset}' could test {cells} keys against yours (a long record counts as several), which is \
+                 over max_publisher_keys ({max_publisher_keys}); nothing was sent"
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ pub mod amounts;
 pub mod columns;
 pub mod input;
 pub mod interval;
+pub mod items;
 pub mod key_texts;
 pub mod keys;
 pub mod source;

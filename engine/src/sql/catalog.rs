@@ -28,7 +28,7 @@ macro_rules! query_parameters {
     };
 }
 
-const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text)];
+const PARTNER: Columns = &[("partner", Text), ("identity", Text), ("url", Text), ("proxy", Text)];
 const IDENTITY: Columns = &[("identity", Text)];
 const BLOBS: Columns = &[("part", Text), ("blob", Blob)];
 const URL: Columns = &[("url", Text)];
@@ -89,6 +89,8 @@ const GRANTS: Columns = &[
     ("trust", Text),
     ("max_bytes", BigInt),
     ("query", Text),
+    ("share", Text),
+    ("mutual", Boolean),
 ];
 
 const TERMS: Columns = &[
@@ -104,6 +106,8 @@ const TERMS: Columns = &[
     ("trust", Text),
     ("max_bytes", BigInt),
     ("query", Text),
+    ("share", Text),
+    ("mutual", Boolean),
 ];
 
 const AGGREGATING: &[Parameter] = query_parameters!(
@@ -142,7 +146,13 @@ static DEFINITIONS: &[Definition] = &[
     ),
     plain(
         "add_partner",
-        &[required(Name), optional(Identity, Text), optional(Url, Text), optional(Replace, Boolean)],
+        &[
+            required(Name),
+            optional(Identity, Text),
+            optional(Url, Text),
+            optional(Replace, Boolean),
+            optional(Proxy, Text),
+        ],
         PARTNER,
         partners::add,
     ),
@@ -168,6 +178,10 @@ static DEFINITIONS: &[Definition] = &[
             ("rules", Text),
             ("rules_differ", Boolean),
             ("query", Text),
+            ("max_keys", BigInt),
+            ("period", Interval),
+            ("expires", Timestamp),
+            ("mutual", Boolean),
         ],
         partners::offers,
     )
@@ -212,6 +226,7 @@ static DEFINITIONS: &[Definition] = &[
             optional(PeriodStart, WrittenTime),
             optional(PeriodEnd, WrittenTime),
             optional(Resolution, Interval),
+            optional(OnExists, Text),
         ],
         PUBLISHED,
         publish::publish,
@@ -220,7 +235,12 @@ static DEFINITIONS: &[Definition] = &[
     plain("refresh", REFRESHING, REFRESHED, publish::refresh).reading(publish::plan_refresh),
     plain("rotate", REFRESHING, REFRESHED, publish::rotate).reading(publish::plan_refresh),
     plain("unpublish", &[required(Name), IF_EXISTS], &[("dataset", Text)], datasets::unpublish),
-    plain("export", &[required(Dataset), optional(Since, BigInt)], BLOBS, datasets::export),
+    plain(
+        "export",
+        &[required(Dataset), optional(Since, BigInt), optional(Partner, Text)],
+        BLOBS,
+        datasets::export,
+    ),
     plain(
         "import",
         &[
@@ -230,7 +250,18 @@ static DEFINITIONS: &[Definition] = &[
             optional(Kind, Text),
             optional(Reveal, Text),
         ],
-        &[("partner", Text), ("dataset", Text), ("version", BigInt), ("keys", BigInt)],
+        &[
+            ("partner", Text),
+            ("dataset", Text),
+            ("version", BigInt),
+            ("keys", BigInt),
+            ("share", Text),
+            ("keys_left", BigInt),
+            ("max_keys", BigInt),
+            ("period", Interval),
+            ("expires", Timestamp),
+            ("mutual", Boolean),
+        ],
         exchange::import,
     )
     .reading(exchange::plan),
@@ -249,6 +280,9 @@ static DEFINITIONS: &[Definition] = &[
             optional(Sum, Text),
             optional(GroupBy, Text),
             optional(MaxValue, Text),
+            optional(Remember, Boolean),
+            optional(Mutual, Boolean),
+            optional(MaxPublisherKeys, BigInt),
         ],
         BLOBS,
         exchange::request,
@@ -263,6 +297,36 @@ static DEFINITIONS: &[Definition] = &[
     )
     .reading(exchange::plan)
     .needing(Isolation::Charges),
+    plain(
+        "report",
+        &[
+            required(Remote),
+            required(Source),
+            optional(Key, Text),
+            optional(Response, Text),
+            optional(MaxPublisherKeys, BigInt),
+            optional(Share, Text),
+            optional(Region, Text),
+            optional(MaxInvalid, Double),
+        ],
+        BLOBS,
+        exchange::report,
+    )
+    .reading(queries::plan),
+    plain(
+        "take_report",
+        &[required(Partner), required(Source)],
+        &[("dataset", Text), ("partner", Text), ("matches", BigInt)],
+        exchange::take_report,
+    )
+    .reading(exchange::plan),
+    plain(
+        "matched",
+        &[required(Dataset), required(Partner), required(Source), optional(Key, Text), optional(Id, Text)],
+        &[("id", Text), ("shared", Json), ("first_matched_at", Timestamp), ("reported_at", Timestamp)],
+        queries::matched,
+    )
+    .reading(queries::plan_matched),
     plain("purge", &[required(Remote)], &[("partner", Text), ("dataset", Text)], exchange::purge),
     plain(
         "grant",
@@ -278,25 +342,57 @@ static DEFINITIONS: &[Definition] = &[
             optional(MaxEpsilon, Double),
             optional(Trust, Text),
             optional(MaxBytes, BigInt),
+            optional(Share, Text),
+            optional(Mutual, Boolean),
         ],
         TERMS,
         grants::grant,
     ),
     plain("revoke", &[required(Dataset), required(Partner), IF_EXISTS], TERMS, grants::revoke),
-    define("join", query_parameters!([], []), Returns::SourceRows, queries::join)
-        .reading(queries::plan)
-        .asking_partner(),
+    define(
+        "join",
+        query_parameters!(
+            [],
+            [
+                optional(Remember, Boolean),
+                optional(Mutual, Boolean),
+                optional(MaxPublisherKeys, BigInt),
+                optional(Share, Text)
+            ]
+        ),
+        Returns::SourceRows,
+        queries::join,
+    )
+    .reading(queries::plan)
+    .asking_partner(),
     plain(
         "match",
-        query_parameters!([optional(Id, Text), optional(AllRows, Boolean)], []),
-        &[("id", Text), ("status", Text), ("matched_on", Text), ("shared", Json)],
+        query_parameters!(
+            [optional(Id, Text), optional(AllRows, Boolean)],
+            [
+                optional(Remember, Boolean),
+                optional(Mutual, Boolean),
+                optional(MaxPublisherKeys, BigInt),
+                optional(Share, Text)
+            ]
+        ),
+        &[
+            ("id", Text),
+            ("status", Text),
+            ("matched_on", Text),
+            ("shared", Json),
+            ("first_matched_at", Timestamp),
+        ],
         queries::match_ids,
     )
     .reading(queries::plan_match)
     .asking_partner(),
     plain(
         "count",
-        query_parameters!([], [optional(Person, Text), optional(OnExcess, Text)]),
+        query_parameters!(
+            [],
+            [optional(Person, Text), optional(OnExcess, Text), optional(Remember, Boolean)]
+        ),
         &[
             ("matches", BigInt),
             ("keys", BigInt),
@@ -305,6 +401,7 @@ static DEFINITIONS: &[Definition] = &[
             ("suppressed", Boolean),
             ("noise_stddev", Double),
             ("trimmed_rows", BigInt),
+            ("not_asked", BigInt),
         ],
         aggregates::count,
     )
@@ -436,6 +533,7 @@ static DEFINITIONS: &[Definition] = &[
     )
     .reading(exchange::plan)
     .asking_partner(),
+    view("status", &[("version", Text), ("identity", Text), ("url", Text), ("kernel", Text)], views::status),
     view("partners", PARTNER, views::partners),
     view(
         "datasets",

@@ -66,6 +66,8 @@ impl Cell for Moment {
 
 impl Cell for Seconds {
     fn write(&self, out: &mut Vec<u8>) -> bool {
-        write!(out, "{} days {} seconds", self.0 / 86_400, self.0 % 86_400).is_ok()
+        // A partner may claim any period, and both engines count days in 32 bits.
+        let days = (self.0 / 86_400).min(i32::MAX as u64);
+        write!(out, "{days} days {} seconds", self.0 % 86_400).is_ok()
     }
 }

@@ -177,6 +177,10 @@ impl Listener for MemoryListener {
         Ok(address.clone())
     }
 
+    fn url(&self) -> Result<Option<Url>> {
+        Ok(None)
+    }
+
     fn stop(&self) -> Result<Option<Url>> {
         Err(error!(NotReady, "a server in memory lasts as long as its network"))
     }

@@ -7,6 +7,7 @@ pub mod catalog;
 mod cells;
 mod circuit_options;
 mod functions;
+mod given_terms;
 #[doc(hidden)]
 pub mod in_process;
 pub mod job;

@@ -18,12 +18,14 @@ use crate::interop::foreign_format;
 use crate::mode::aggregate::options::AggregateOptions;
 use crate::publisher::versions::Publication;
 use crate::querier::QueryRequest;
-use crate::querier::terms::QuerierTerms;
+use crate::querier::terms::{QuerierTerms, Reporting};
 use crate::rows::amounts::Bound;
 use crate::rows::keys::{DEFAULT_MAX_INVALID, KeyOptions};
 use crate::state::circuit_recipe::OnExcess;
 use crate::state::recipe::{DEFAULT_FPR, Recipe};
 use crate::system::settings::Settings;
+use psi_core::dataset::share::{self, MAX_COLUMNS};
+use psi_core::error;
 
 const DEFAULT_MAX_SHARE_BYTES: u64 = 256;
 const DEFAULT_MIN_GROUP: u64 = 50;
@@ -62,7 +64,10 @@ pub fn query_request(work: &Work, operation: Option<Operation>) -> Result<QueryR
             protocol: protocol(call)?,
             verifiable: call.flag(Param::Verifiable)?,
             max_age_seconds: call.seconds(Param::MaxAge)?,
+            remember: call.flag(Param::Remember)?,
+            reporting: reporting(call)?,
         },
+        own_columns: own_columns(call)?,
         pad_to: call.count(Param::PadTo)?,
         run_id: call.text(Param::RunId),
         has_response: call.text(Param::Response).is_some(),
@@ -73,12 +78,71 @@ pub fn query_request(work: &Work, operation: Option<Operation>) -> Result<QueryR
     })
 }
 
+/// The querier's columns that go with a report.
+pub fn own_columns(call: &Call) -> Result<Vec<String>> {
+    let names = list(call, Param::Share)?;
+    ensure!(share::are_few(&names), BadArgument, "share lists too many columns; the limit is {MAX_COLUMNS}");
+    Ok(names)
+}
+
+fn reporting(call: &Call) -> Result<Reporting> {
+    let is_report = call.function().name == "report";
+    let only_opens = call.text(Param::Response).is_some() && !is_report;
+    let agrees = is_report || call.flag(Param::Mutual)?;
+    let max_publisher_keys = call.count(Param::MaxPublisherKeys)?;
+    let has_options = max_publisher_keys.is_some() || call.text(Param::Share).is_some();
+    if only_opens {
+        ensure!(
+            !agrees && !has_options,
+            BadArgument,
+            "a call with response := sends nothing; leave out mutual, max_publisher_keys and share, and make the report \
+             with psi.report"
+        );
+        return Ok(Reporting::Moot);
+    }
+    if !agrees {
+        ensure!(!has_options, BadArgument, "max_publisher_keys and share need mutual := true");
+        return Ok(Reporting::Refused);
+    }
+    let missing = || {
+        error!(
+            BadArgument,
+            "a report needs max_publisher_keys := the most keys that the publisher may test against yours"
+        )
+    };
+    Ok(Reporting::Agreed { max_publisher_keys: max_publisher_keys.ok_or_else(missing)? })
+}
+
+/// What `publish` does about a dataset that is there already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnExists {
+    Error,
+    Replace,
+    Refresh,
+}
+
+pub fn on_exists(call: &Call) -> Result<OnExists> {
+    let choices =
+        [("error", OnExists::Error), ("replace", OnExists::Replace), ("refresh", OnExists::Refresh)];
+    let replace = call.flag(Param::Replace)?;
+    let Some(text) = call.text(Param::OnExists) else {
+        return Ok(if replace { OnExists::Replace } else { OnExists::Error });
+    };
+    let (name, chosen) = *choose("on_exists", text, &choices, |(name, _)| name)?;
+    ensure!(
+        !replace || chosen == OnExists::Replace,
+        BadArgument,
+        "replace := true contradicts on_exists := '{name}'"
+    );
+    Ok(chosen)
+}
+
 /// `source` is empty if a cluster makes the dataset.
 pub fn publication(call: &Call, source: &str, settings: &Settings) -> Result<Publication> {
     Ok(Publication {
         name: call.name(Param::Name)?,
         recipe: recipe(call, source, settings)?,
-        replace: call.flag(Param::Replace)?,
+        replace: on_exists(call)? == OnExists::Replace,
         max_removed: max_removed(call)?,
     })
 }

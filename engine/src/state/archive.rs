@@ -16,11 +16,15 @@ pub struct Archive {
     ledger: Vec<Digest>,
     #[serde(default)]
     patches: Vec<Patch>,
+    #[serde(default)]
+    own_copy: Option<Vec<Digest>>,
     /// If queries read the ledger, that of the version before, for those that have pinned it.
     #[serde(default)]
     previous_ledger: Vec<Digest>,
     #[serde(default)]
     previous_patches: Vec<Patch>,
+    #[serde(default)]
+    previous_own_copy: Option<Vec<Digest>>,
     /// Oldest first. The last leads to the current version.
     pub history: Vec<Past>,
 }
@@ -87,6 +91,8 @@ impl Archive {
         let archive = Self {
             ledger: ledger.chunks,
             patches: ledger.patches,
+            own_copy: ledger.own_copy,
+            previous_own_copy: previous.own_copy,
             previous_ledger: previous.chunks,
             previous_patches: previous.patches,
             history,
@@ -103,24 +109,33 @@ impl Archive {
         manifest: Digest,
         secret: &Secret,
     ) -> Result<LedgerReader<'a>> {
-        let archive = Self::of(db, dataset)?;
-        let (stored, format) = if manifest == dataset.manifest {
-            (archive.ledger(), LedgerFormat::new(secret, &dataset.description)?)
-        } else {
-            (
-                archive.previous_ledger(),
-                LedgerFormat::new(secret, &db.manifest(dataset, manifest)?.0.description)?,
-            )
+        let stored = Self::of(db, dataset)?.ledger_of(dataset, manifest);
+        let format = match manifest == dataset.manifest {
+            true => LedgerFormat::new(secret, &dataset.description)?,
+            false => LedgerFormat::new(secret, &db.manifest(dataset, manifest)?.0.description)?,
         };
+        let format = format.with_own_copy(stored.own_copy.is_some());
         Ok(LedgerReader::stored(&format, stored, move |name| db.blob(dataset, name)))
     }
 
     pub fn ledger(&self) -> StoredLedger {
-        StoredLedger { chunks: self.ledger.clone(), patches: self.patches.clone() }
+        StoredLedger {
+            chunks: self.ledger.clone(),
+            patches: self.patches.clone(),
+            own_copy: self.own_copy.clone(),
+        }
+    }
+
+    pub fn ledger_of(&self, dataset: &Dataset, manifest: Digest) -> StoredLedger {
+        if manifest == dataset.manifest { self.ledger() } else { self.previous_ledger() }
     }
 
     fn previous_ledger(&self) -> StoredLedger {
-        StoredLedger { chunks: self.previous_ledger.clone(), patches: self.previous_patches.clone() }
+        StoredLedger {
+            chunks: self.previous_ledger.clone(),
+            patches: self.previous_patches.clone(),
+            own_copy: self.previous_own_copy.clone(),
+        }
     }
 
     pub fn blobs(&self) -> impl Iterator<Item = Digest> {

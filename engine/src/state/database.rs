@@ -29,6 +29,19 @@ impl Database {
         Ok(())
     }
 
+    /// The same, for a call that can wait a moment.
+    pub(crate) fn wait_for_dataset(&self, name: &str, cancel: &Cancel) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < LOCK_WAIT {
+            if self.store.try_lock(name)? {
+                return Ok(());
+            }
+            cancel.check()?;
+            std::thread::sleep(POLL);
+        }
+        self.lock_dataset(name)
+    }
+
     /// Locks a name until this call commits. `holder` says what a transaction that is in the way is doing.
     pub(crate) fn lock_name(&self, name: &str, mode: LockMode, cancel: &Cancel, holder: &str) -> Result<()> {
         let began = Instant::now();

@@ -1,5 +1,7 @@
 //! The record of a published dataset, and reading its blobs.
 
+use std::collections::BTreeMap;
+
 use psi_core::crypto::secret::Secret;
 use psi_core::dataset::{Description, Manifest};
 use psi_core::key::Rules;
@@ -37,6 +39,18 @@ pub struct Dataset {
     pub revisions: Rules,
     #[serde(default)]
     pub circuit: Option<CircuitCounts>,
+    /// One for each grant that has shared columns or is mutual, by the id of its selection.
+    #[serde(default)]
+    pub editions: BTreeMap<String, Edition>,
+}
+
+/// A version as one grant's partner gets it. Its fields take the place of the dataset's.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Edition {
+    pub description: Description,
+    pub manifest: Digest,
+    pub previous: Option<Digest>,
+    pub archive: Digest,
 }
 
 /// What only the publisher of a circuit knows of its source.
@@ -130,7 +144,11 @@ impl Database {
         if let Some(blob) = self.store.blob(name, digest)? {
             return Ok(blob);
         }
-        let current = self.get::<Dataset>(name)?.is_some_and(|now| now.manifest == dataset.manifest);
+        let has_it = |now: Dataset| {
+            now.manifest == dataset.manifest
+                || now.editions.values().any(|edition| edition.manifest == dataset.manifest)
+        };
+        let current = self.get::<Dataset>(name)?.is_some_and(has_it);
         ensure!(current, Stale, "dataset '{name}' changed while it was being read");
         Err(error!(Storage, "a blob of dataset '{name}' is missing; restore a backup, or publish it again"))
     }

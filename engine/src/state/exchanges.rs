@@ -30,6 +30,9 @@ pub struct PendingRequest {
     /// The dataset's public key, if the keys were blinded additively.
     #[serde(default)]
     pub blinding_key: Option<PublicKey>,
+    /// Whether it left out the keys whose answers are kept.
+    #[serde(default)]
+    pub remembers: bool,
 }
 
 impl Record for Import {

@@ -9,6 +9,7 @@ use super::database::Database;
 use super::dataset::Dataset;
 use super::disclosure::Disclosure;
 use super::partner::Partner;
+use super::recipe::Recipe;
 use super::record::Record;
 use super::store::Table;
 
@@ -25,6 +26,15 @@ pub struct Grant {
     /// What the dataset disclosed then.
     #[serde(default)]
     pub disclosure: Option<Disclosure>,
+    /// The shared columns that the partner gets. A grant that a release up to 0.3.0 made has them all.
+    #[serde(default)]
+    pub share: Option<Vec<String>>,
+    /// Whether it admits only queries that report their matches.
+    #[serde(default)]
+    pub mutual: bool,
+    /// Drawn for a new grant, and again when either of those changes. The grant's secret follows from it.
+    #[serde(default)]
+    pub secret_id: String,
 }
 
 impl Record for Grant {
@@ -40,10 +50,22 @@ impl Grant {
     ///
     /// A grant that commits after either was removed, or after the dataset came to disclose more, is void.
     pub fn holds_for(&self, dataset: &Dataset, partner: &Partner) -> bool {
-        let disclosed = Disclosure::of(&dataset.recipe);
+        let disclosed = self.disclosure_of(&dataset.recipe);
         self.dataset_id == dataset.id
             && self.partner_id == partner.id
             && self.disclosure.as_ref().is_none_or(|granted| disclosed.beyond(granted).is_none())
+    }
+
+    /// What a dataset of this recipe would disclose under it.
+    pub fn disclosure_of(&self, recipe: &Recipe) -> Disclosure {
+        Disclosure::of(&Recipe { share: self.columns(&recipe.share), ..recipe.clone() })
+    }
+
+    /// Those of a dataset's shared columns that the partner gets.
+    pub fn columns(&self, shared: &[String]) -> Vec<String> {
+        let is_granted =
+            |column: &&String| self.share.as_ref().is_none_or(|granted| granted.contains(column));
+        shared.iter().filter(is_granted).cloned().collect()
     }
 
     /// The terms in force.
@@ -60,6 +82,8 @@ impl Grant {
             "max_epsilon": terms.max_epsilon.map(epsilon_of),
             "trust": terms.trust(),
             "max_bytes": terms.max_bytes,
+            "share": dataset.map(|dataset| self.columns(&dataset.recipe.share)),
+            "mutual": self.mutual,
         })
     }
 }

@@ -86,6 +86,11 @@ impl Store for HostProxy {
         (self.deliver)(Box::new(move |host| host.log(&line)));
     }
 
+    fn warn(&self, line: &str) {
+        let line = line.to_owned();
+        (self.deliver)(Box::new(move |host| host.warn(&line)));
+    }
+
     fn renamed(&self, stored: &Caller) -> Result<Caller> {
         let stored = stored.clone();
         self.ask(move |host| host.renamed(&stored))
@@ -122,6 +127,10 @@ impl Listener for HostProxy {
     fn serve(&self, address: &Url) -> Result<Url> {
         let address = address.clone();
         self.ask(move |host| host.serve(&address))
+    }
+
+    fn url(&self) -> Result<Option<Url>> {
+        self.ask(|host| host.url())
     }
 
     fn stop(&self) -> Result<Option<Url>> {

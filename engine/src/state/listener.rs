@@ -8,6 +8,9 @@ pub trait Listener: Send + Sync {
     /// The url served. Asking again for the address already served changes nothing.
     fn serve(&self, address: &Url) -> Result<Url>;
 
+    /// `None` unless it is serving.
+    fn url(&self) -> Result<Option<Url>>;
+
     /// The url that was served, if any.
     fn stop(&self) -> Result<Option<Url>>;
 }

@@ -1,6 +1,6 @@
 //! The partners that this database knows.
 
-use psi_connectors::{Identity, Url};
+use psi_connectors::{Identity, Proxy, Route, Url};
 use psi_core::{Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,6 +19,8 @@ pub struct Partner {
     /// Drawn again whenever the name loses an identity, so that no saved answer passes for the next one's.
     #[serde(default)]
     pub tenure: String,
+    #[serde(default)]
+    pub proxy: Option<String>,
 }
 
 /// The accounts that one name once had together. They stay one partner's, whatever becomes of the name.
@@ -46,14 +48,19 @@ impl Partner {
         }
     }
 
-    pub fn address(&self, name: &str) -> Result<Url> {
+    pub fn route(&self, name: &str) -> Result<Route> {
         let missing =
             || error!(NotReady, "partner '{name}' has no url; give it one with psi.add_partner(url := ...)");
-        Url::parse(self.url.as_deref().ok_or_else(missing)?)
+        let url = Url::parse(self.url.as_deref().ok_or_else(missing)?)?;
+        Ok(Route { url, proxy: self.proxy.as_deref().map(Proxy::parse).transpose()? })
     }
 
     pub fn for_audit(&self) -> Value {
-        json!({ "identity": self.identity_list(), "url": self.url })
+        let mut facts = json!({ "identity": self.identity_list(), "url": self.url });
+        if let Some(proxy) = &self.proxy {
+            facts["proxy"] = json!(proxy);
+        }
+        facts
     }
 }
 

@@ -1,13 +1,14 @@
 //! All that a publisher chose for a dataset. It is stored, so that a later version is made the same way.
 
 use psi_core::dataset::Form;
-use psi_core::dataset::share::MAX_RECORD_BYTES;
+use psi_core::dataset::share::{self, MAX_COLUMNS, MAX_RECORD_BYTES};
 use psi_core::filter::{self, FPR_RANGE, Filter};
 use psi_core::key::{Fallback, KeySpec};
 use psi_core::policy::Reveal;
 use psi_core::registry::{Capability, Protocol};
 use psi_core::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::circuit_recipe::CircuitRecipe;
 use crate::rows::input::{Input, InputColumn};
@@ -15,8 +16,6 @@ use crate::rows::keys::KeyOptions;
 use crate::system::settings::Caller;
 
 pub const DEFAULT_FPR: f64 = 1e-12;
-const MAX_SHARED_COLUMNS: usize = 100;
-const MAX_SHARED_NAME_BYTES: usize = 8192;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
@@ -81,9 +80,11 @@ impl Recipe {
                 "verifiable needs reveal := 'matches': a sorted answer has no proof"
             );
         }
-        let are_few =
-            self.share.len() <= MAX_SHARED_COLUMNS && self.share.concat().len() <= MAX_SHARED_NAME_BYTES;
-        ensure!(are_few, BadArgument, "share lists too many columns; the limit is {MAX_SHARED_COLUMNS}");
+        ensure!(
+            share::are_few(&self.share),
+            BadArgument,
+            "share lists too many columns; the limit is {MAX_COLUMNS}"
+        );
         let is_small = self.max_share_bytes <= MAX_RECORD_BYTES as u64;
         ensure!(is_small, BadArgument, "max_share_bytes may be at most {MAX_RECORD_BYTES}");
         Ok(self)
@@ -102,6 +103,42 @@ impl Recipe {
     pub fn check_foreign_filter(&self, keys: u64) -> Result<()> {
         let Some(foreign) = &self.protocol()?.foreign else { return Ok(()) };
         (foreign.check_filter)(&self.filter, keys, self.max_query_keys.unwrap_or(1), self.fpr)
+    }
+
+    /// Whether the publisher keeps what it takes to make cells, which a grant with columns or a mutual one needs.
+    pub fn keeps_own_copy(&self) -> bool {
+        !self.source.is_empty() && (!self.share.is_empty() || self.verifiable)
+    }
+
+    /// The name of an option in which the two differ. A refresh may have another source, and another period.
+    pub fn differing_option(&self, old: &Self) -> Option<&'static str> {
+        let options = |recipe: &Self| {
+            let mut circuit = recipe.circuit.clone();
+            if let Some(timing) = circuit.as_mut().and_then(|circuit| circuit.outline.time.as_mut()) {
+                timing.period.start = 0;
+                timing.period.end = 0;
+            }
+            [
+                ("key", json!(recipe.keys.key)),
+                ("kind", json!(recipe.kind)),
+                ("region", json!(recipe.keys.region)),
+                ("max_invalid", json!(recipe.keys.max_invalid)),
+                ("reveal", json!(recipe.reveal)),
+                ("protocol", json!(recipe.protocol)),
+                ("filter", json!(recipe.filter)),
+                ("fpr", json!(format!("{:.9e}", recipe.fpr))),
+                ("share", json!(recipe.share)),
+                ("max_share_bytes", json!(recipe.max_share_bytes)),
+                ("on_duplicate", json!(recipe.several_rows)),
+                ("group_by", json!(recipe.group_by)),
+                ("min_group", json!(recipe.min_group)),
+                ("verifiable", json!(recipe.verifiable)),
+                ("max_query_keys", json!(recipe.max_query_keys)),
+                ("fallback", json!(recipe.fallback)),
+                ("sums, caps or times", json!(circuit)),
+            ]
+        };
+        options(self).into_iter().zip(options(old)).find(|(new, old)| new != old).map(|((name, _), _)| name)
     }
 
     /// The shared columns as results show them.

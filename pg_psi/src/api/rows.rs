@@ -64,6 +64,19 @@ impl Rows {
         }
     }
 
+    /// Whether its type is that of one plain table, in which the caller can find rows again by their `ctid`.
+    pub fn has_places(&self) -> bool {
+        // SAFETY: catalog look-ups, of the relation that a checked row type belongs to.
+        unsafe {
+            let table = pg_sys::get_typ_typrelid((*self.columns).tdtypeid);
+            table != Oid::INVALID
+                && pg_sys::get_rel_relkind(table) as u8 == pg_sys::RELKIND_RELATION
+                && !has_children(table)
+                && pg_sys::pg_class_aclcheck(table, pg_sys::GetUserId(), pg_sys::ACL_SELECT as _)
+                    == pg_sys::AclResult::ACLCHECK_OK
+        }
+    }
+
     /// Adds a whole row of the table whose type this store has.
     pub fn push_composite(&mut self, row: Value) {
         // SAFETY: the value is checked to be a composite, of the store's own type.
@@ -166,4 +179,16 @@ fn unless_refused(read: impl FnOnce() -> Datum) -> Option<Datum> {
     // SAFETY: as above.
     unsafe { pg_sys::CurrentMemoryContext = context };
     datum
+}
+
+/// # Safety
+/// `table` exists.
+unsafe fn has_children(table: Oid) -> bool {
+    // SAFETY: as the function requires. The lock lasts until the transaction ends.
+    unsafe {
+        let relation = pg_sys::relation_open(table, pg_sys::AccessShareLock as _);
+        let has_children = (*(*relation).rd_rel).relhassubclass;
+        pg_sys::relation_close(relation, pg_sys::NoLock as _);
+        has_children
+    }
 }

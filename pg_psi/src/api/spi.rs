@@ -69,6 +69,16 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn open(sql: &str) -> Result<Self> {
+        Self::open_under(sql, None)
+    }
+
+    /// Another cursor, which sees the very rows that this one does.
+    pub fn open_beside(&self, sql: &str) -> Result<Self> {
+        // SAFETY: an open cursor over one SELECT has a query, which keeps its snapshot registered.
+        Self::open_under(sql, Some(unsafe { (*(*self.portal).queryDesc).snapshot }))
+    }
+
+    fn open_under(sql: &str, snapshot: Option<pg_sys::Snapshot>) -> Result<Self> {
         // SAFETY: the portal copies the plan and outlives the connection. Pinning it keeps a function in
         // another query from closing it.
         connected(|| unsafe {
@@ -76,7 +86,7 @@ impl Cursor {
             // Planning takes the last locks, those on partitions.
             pg_sys::SPI_plan_get_cached_plan(plan);
             let portal =
-                with_new_snapshot(|| pg_sys::SPI_cursor_open(null(), plan, null_mut(), null(), true));
+                with_snapshot(snapshot, || pg_sys::SPI_cursor_open(null(), plan, null_mut(), null(), true));
             pg_sys::PinPortal(portal);
             let columns = (*portal).tupDesc;
             Ok(Self {
@@ -135,6 +145,15 @@ impl<'a> Fetched<'a> {
         (0..self.rows.len()).map(move |row| self.typed(row, column, ty))
     }
 
+    /// The page and the number of each row, from a column that is a `ctid`.
+    pub fn places(&self, column: usize) -> impl Iterator<Item = (u32, u16)> {
+        assert_eq!(self.type_of(column), pg_sys::TIDOID);
+        // SAFETY: a value of that type points to such a struct.
+        self.column(column)
+            .flatten()
+            .map(|place| pgrx::itemptr::item_pointer_get_both(unsafe { *place.datum.cast_mut_ptr() }))
+    }
+
     fn get(&self, row: usize, column: usize) -> Option<Value<'a>> {
         self.typed(row, column, self.type_of(column))
     }
@@ -174,14 +193,16 @@ unsafe fn prepare(sql: &str) -> Result<pg_sys::SPIPlanPtr> {
     }
 }
 
+/// Runs `body` under the `given` snapshot, or else a new one.
+///
 /// The calling statement's snapshot is older than the locks on a source, and to it a table that was truncated
 /// and filled meanwhile looks empty. What the statement itself has written stays hidden.
-fn with_new_snapshot<T>(body: impl FnOnce() -> T) -> T {
+fn with_snapshot<T>(given: Option<pg_sys::Snapshot>, body: impl FnOnce() -> T) -> T {
     // SAFETY: a statement has an active snapshot, and only our own copy is changed. After an error, the abort
     // removes it.
     unsafe {
         let command = (*pg_sys::GetActiveSnapshot()).curcid;
-        pg_sys::PushCopiedSnapshot(pg_sys::GetTransactionSnapshot());
+        pg_sys::PushCopiedSnapshot(given.unwrap_or_else(|| pg_sys::GetTransactionSnapshot()));
         (*pg_sys::GetActiveSnapshot()).curcid = command;
         let result = body();
         pg_sys::PopActiveSnapshot();

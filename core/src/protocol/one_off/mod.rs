@@ -7,6 +7,7 @@
 mod elligator;
 mod placement;
 pub(crate) mod poly_dh;
+mod records;
 mod reply;
 mod spot;
 pub(crate) mod spot_fast;
@@ -17,6 +18,7 @@ use std::ops::RangeInclusive;
 
 use psi_kernel::binary::Backend;
 
+pub use self::records::ReplyRecords;
 pub use self::reply::Reply;
 use crate::channel::Channel;
 use crate::crypto::polynomial::{Points, Width};

@@ -127,7 +127,7 @@ fn read_blobs(
         }
     })?;
     let header = header.filter(|header| header.ledger_chunks == chunks.len()).ok_or_else(incomplete)?;
-    let ledger = StoredLedger { chunks: chunks.into_values().collect(), patches: Vec::new() };
+    let ledger = StoredLedger { chunks: chunks.into_values().collect(), ..StoredLedger::default() };
     Ok((header, ledger, payloads.finish()?))
 }
 

@@ -47,6 +47,7 @@ impl ForeignFormat for OpenMined {
         let blob = read_blob(context, direction.name())?;
         let points = match direction {
             Direction::Request => requested_points(Request::decode(&blob)?, about)?,
+            Direction::Report => return Err(error!(Internal, "this format has no reports")),
             Direction::Response => Response::decode(&blob)?.0,
         };
         // Under another key, the same request would learn something new.
@@ -60,6 +61,8 @@ impl ForeignFormat for OpenMined {
             keys: points.len() as u64,
             aggregate: None,
             parts: batches.len() as u64,
+            sharing: Default::default(),
+            offer: None,
         };
         let mut messages = Sorter::<Numbered>::new(&context.spill());
         for (index, batch) in (0..).zip(batches) {
@@ -84,6 +87,7 @@ impl ForeignFormat for OpenMined {
         let reveals_matches = about.parameters.reveal == Reveal::Matches;
         Ok(match direction {
             Direction::Request => Request { reveals_matches, points }.encode(),
+            Direction::Report => return Err(error!(Internal, "this format has no reports")),
             Direction::Response => Response(points).encode(),
         })
     }

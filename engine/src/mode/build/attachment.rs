@@ -76,8 +76,7 @@ fn fits(recipe: &Recipe, record: &[u8]) -> Result<()> {
     ensure!(
         bytes <= limit,
         BadData,
-        "a key's shared values take {bytes} bytes or more, over max_share_bytes ({limit}); share less, or raise it; \
-         every key's record is padded to the longest"
+        "a key's shared values take {bytes} bytes or more, over max_share_bytes ({limit}); share less, or raise it"
     );
     Ok(())
 }

@@ -2,13 +2,12 @@
 
 use std::sync::mpsc;
 
-use psi_core::Result;
 use psi_core::crypto::secret::{Secret, random_id};
-use psi_core::dataset::share::Records;
-use psi_core::dataset::{Form, Manifest, Parameters};
+use psi_core::dataset::{Form, Manifest};
 use psi_core::filter::Layout;
 use psi_core::key::Side;
 use psi_core::protocol::{CHUNK_KEYS, Options, Publisher, Tagged};
+use psi_core::{Digest, Result};
 
 use super::attachment::Attachment;
 use super::keeper::Keeper;
@@ -21,7 +20,8 @@ use crate::context::Context;
 use crate::rows::keys::KeyReader;
 use crate::rows::spill::{Raw, Sorted, Sorter};
 use crate::state::dataset::{Changes, Dataset};
-use crate::state::ledger::{LedgerFormat, LedgerWriter, StoredLedger};
+use crate::state::ledger::{LedgerFormat, LedgerReader, LedgerWriter, StoredLedger};
+use crate::state::own_copy::OwnCopy;
 use crate::state::progress::Progress;
 use crate::system::clock::now;
 
@@ -87,22 +87,15 @@ impl<'a> Draft<'a> {
         DatasetKey::of(self.context, self.build)
     }
 
-    /// The layout of the filter, and of the shared records if there are any.
-    ///
-    /// The old ones are kept while they fit, since only then can partners catch up by deltas.
-    pub fn lay_out(&self) -> Result<(Layout, Option<Records>)> {
+    /// The old layout of the filter is kept while it fits, since only then can partners catch up by deltas.
+    pub fn lay_out(&self) -> Result<Layout> {
         let recipe = &self.build.recipe;
-        let Members { count, longest_record, .. } = self.members;
-        let fits = |old: &&Parameters| {
-            (old.layout.capacity / 4..=old.layout.capacity).contains(&count)
-                && old.form.records().is_none_or(|records| longest_record <= records.width as usize)
-        };
-        if let Some(old) = self.build.continued().map(|old| &old.description.parameters).filter(fits) {
-            return Ok((old.layout, old.form.records()));
+        let count = self.members.count;
+        let old = self.build.continued().map(|old| old.description.parameters.layout);
+        match old.filter(|old| (old.capacity / 4..=old.capacity).contains(&count)) {
+            Some(old) => Ok(old),
+            None => psi_core::filter::plan(recipe.own_filter()?, count, recipe.key_fpr()),
         }
-        let layout = psi_core::filter::plan(recipe.own_filter()?, count, recipe.key_fpr())?;
-        let records = (!recipe.share.is_empty()).then(|| Records::plan(layout.capacity, longest_record));
-        Ok((layout, records.transpose()?))
     }
 
     /// Masks what is new, stores the version's blobs, and returns the record that would publish them.
@@ -121,15 +114,18 @@ impl<'a> Draft<'a> {
             description.parameters.public_key = publisher.public_key();
             description.parameters.setup = publisher.setup().unwrap_or_default();
         }
-        let format = LedgerFormat::new(&key.secret, &description)?;
+        let format =
+            LedgerFormat::new(&key.secret, &description)?.with_own_copy(build.recipe.keeps_own_copy());
         let masker = Masker {
             publisher: publisher.as_deref(),
             chunk_keys: masking.map_or(CHUNK_KEYS, |masking| masking.tagged.chunk_keys),
             list: masking.and_then(|masking| masking.list),
             keeps_wide_points: format.keeps_wide_points(),
-            version: description.version,
+            keeps_record_keys: build.recipe.keeps_own_copy(),
         };
-        let (entries, ledger, changes) = self.mask(key, &masker, &format)?;
+        let (entries, mut ledger, changes) = self.mask(key, &masker, &format)?;
+        ledger.own_copy =
+            build.recipe.keeps_own_copy().then(|| self.store_own_copy(&key.secret)).transpose()?;
         drop(self.members);
 
         description.parameters.published_at = now();
@@ -139,6 +135,17 @@ impl<'a> Draft<'a> {
         let KeyReader { rows: rows_read, skipped, .. } = self.reader;
         let built = BuiltVersion { manifest, ledger, part_changes, rows_read, skipped, changes };
         build.record(context, &key.secret, built)
+    }
+
+    fn store_own_copy(&self, secret: &Secret) -> Result<Vec<Digest>> {
+        OwnCopy::store(&self.context.db, self.build.name, secret, |records| {
+            let mut members = self.members.walk();
+            while let Some(member) = members.next()? {
+                records.push(&member.record)?;
+                self.context.cancel.check()?;
+            }
+            Ok(())
+        })
     }
 
     fn publisher(&self, tagged: Tagged, secret: &Secret) -> Result<Box<dyn Publisher>> {
@@ -162,14 +169,15 @@ impl<'a> Draft<'a> {
         let Self { context, build, members, progress, .. } = self;
         let db = &context.db;
         progress.stage(if masker.publisher.is_some() { "masking" } else { "storing" }, Some(members.count));
-        let mut intake = Intake {
-            members: members.walk(),
-            before: build.ledger_before(db)?,
-            resumed: key.resume.as_ref().map(|resume| resume.reader(format)),
-            changes: Changes::default(),
-        };
+        let before = build.ledger_before(db)?;
+        // A ledger without record keys is of no use to one that needs them.
+        let is_reusable = before.as_ref().is_none_or(|before| before.format.has_same_entries(format));
+        let resumed = key.resume.as_ref().map(|resume| resume.reader(format));
+        let resumed =
+            resumed.or_else(|| (!is_reusable).then(|| LedgerReader::new(format, std::iter::empty())));
+        let mut intake = Intake { members: members.walk(), before, resumed, changes: Changes::default() };
         let mut keeper = Keeper::new(db, build.name, format, key.resume.as_ref());
-        if let Some(old) = build.continued() {
+        if let Some(old) = build.continued().filter(|_| is_reusable) {
             keeper = keeper.following(old, &key.secret, members.count)?;
         }
 

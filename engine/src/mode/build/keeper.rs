@@ -46,7 +46,7 @@ impl<'a> Keeper<'a> {
                 self.resume.inspect(|resume| resume.keep(names.len(), &sealed));
                 names.push(self.store(sealed)?);
             }
-            return Ok(StoredLedger { chunks: names, patches: Vec::new() });
+            return Ok(StoredLedger { chunks: names, ..StoredLedger::default() });
         };
         let format = self.format.of_patches();
         let mut differ = old.into_differ();

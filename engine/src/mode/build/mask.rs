@@ -45,7 +45,7 @@ pub(super) struct Masker<'a> {
     pub chunk_keys: usize,
     pub list: Option<&'a dyn ListEntries>,
     pub keeps_wide_points: bool,
-    pub version: u64,
+    pub keeps_record_keys: bool,
 }
 
 /// Where the results go.
@@ -122,26 +122,24 @@ impl Masker<'_> {
         unmasked.par_chunks_mut(self.chunk_keys).with_max_len(1).try_for_each(|tasks| {
             let items: Vec<_> = tasks.iter().map(|task| task.member.item).collect();
             for (task, tag) in tasks.iter_mut().zip(&publisher.mask(&items)?) {
-                task.masked = Some(self.masked(tag, task.digest));
+                task.masked = Some(self.masked(tag));
             }
             Result::Ok(())
         })?;
         let Some(list) = self.list else { return Ok(Vec::new()) };
-        let entries = batch.par_iter_mut().with_min_len(64).map(|task| {
-            let masked = task.masked.get_or_insert_default();
-            if masked.detail.digest != task.digest {
-                masked.detail.digest = task.digest;
-                masked.detail.since = self.version;
-            }
-            list.entry(masked, &task.member.record)
-        });
+        let entries = batch
+            .par_iter()
+            .with_min_len(64)
+            .map(|task| list.entry(&task.masked.unwrap_or_default(), &task.member.record));
         entries.collect()
     }
 
-    fn masked(&self, tag: &Tag, digest: [u8; 8]) -> Masked {
-        let mut detail = Detail { digest, since: self.version, ..Detail::default() };
+    fn masked(&self, tag: &Tag) -> Masked {
+        let mut detail = Detail::default();
         if let Some(list) = self.list {
             detail.key = list.key_of(tag);
+        } else if self.keeps_record_keys {
+            detail.key = *tag.record_key().expose();
         } else if self.keeps_wide_points {
             let [prefix, rest @ ..] = tag.wide_point();
             detail.prefix = prefix;
@@ -159,7 +157,9 @@ impl Outlet<'_> {
                 (None, Some(masked)) => self.entries.push(&masked.fingerprint.to_be_bytes())?,
                 (None, None) => {}
             }
-            if let Some(chunk) = self.ledger.push(&task.member.item, &task.masked.unwrap_or_default()) {
+            let mut masked = task.masked.unwrap_or_default();
+            masked.detail.digest = task.digest;
+            if let Some(chunk) = self.ledger.push(&task.member.item, &masked) {
                 hand_over(&self.full_chunks, chunk)?;
             }
         }

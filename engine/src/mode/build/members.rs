@@ -17,7 +17,6 @@ const MAX_GROUPS: usize = 1 << 18;
 
 pub struct Members<'a> {
     pub count: u64,
-    pub longest_record: usize,
     /// How many keys each group has, if the attachment is a group.
     pub group_sizes: BTreeMap<Option<String>, u64>,
     attachment: Attachment<'a>,
@@ -70,7 +69,7 @@ impl<'a> Members<'a> {
         }
         reader.check()?;
         let rows = rows.finish()?;
-        Self { count: 0, longest_record: 0, group_sizes: BTreeMap::new(), attachment, rows, texts }.measured()
+        Self { count: 0, group_sizes: BTreeMap::new(), attachment, rows, texts }.measured()
     }
 
     pub fn walk(&self) -> Walk<'_> {
@@ -79,12 +78,10 @@ impl<'a> Members<'a> {
 
     fn measured(self) -> Result<Self> {
         let mut count = 0;
-        let mut longest_record = 0;
         let mut group_sizes = BTreeMap::new();
         let mut members = self.walk();
         while let Some(member) = members.next()? {
             count += 1;
-            longest_record = longest_record.max(member.record.len());
             if let Attachment::Group = self.attachment {
                 *group_sizes.entry(group_name(&member.record)).or_default() += 1;
                 let are_few = group_sizes.len() <= MAX_GROUPS;
@@ -92,7 +89,7 @@ impl<'a> Members<'a> {
             }
         }
         drop(members);
-        Ok(Self { count, longest_record, group_sizes, ..self })
+        Ok(Self { count, group_sizes, ..self })
     }
 }
 

@@ -78,7 +78,8 @@ impl Build<'_> {
                 form,
                 fpr: recipe.key_fpr(),
                 layout,
-                share: recipe.share.clone(),
+                // Only a grant's edition names columns.
+                share: Vec::new(),
                 public_key: None,
                 setup: Vec::new(),
                 keys,
@@ -95,7 +96,11 @@ impl Build<'_> {
         let dataset = Dataset {
             id: self.old.map_or_else(random_id, |old| old.id.clone()),
             manifest: Digest::of(&blob),
-            previous: self.continued().map(|old| old.manifest),
+            // Records that a tag alone opens are served no longer.
+            previous: self
+                .continued()
+                .filter(|old| old.description.parameters.form.records().is_none())
+                .map(|old| old.manifest),
             archive: Archive::store(db, &manifest, ledger, self.continued(), part_changes)?,
             secret: db.vault()?.seal_dataset_secret(&manifest.description.epoch, secret)?,
             rows_read,
@@ -106,6 +111,7 @@ impl Build<'_> {
             recipe: self.recipe.clone(),
             revisions: self.recipe.key_spec()?.revisions(),
             circuit: None,
+            editions: Default::default(),
         };
         self.check_replaced_keys(context, &dataset, secret)?;
         db.store.put_blob(self.name, dataset.manifest, blob)?;
@@ -125,7 +131,7 @@ impl Build<'_> {
     }
 
     /// The version whose secret the new one keeps.
-    fn continued(&self) -> Option<&Dataset> {
+    pub fn continued(&self) -> Option<&Dataset> {
         self.old.filter(|_| self.refresh == Some(Refresh::SameSecret))
     }
 }

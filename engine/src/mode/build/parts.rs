@@ -13,9 +13,9 @@ use crate::state::dataset::Dataset;
 use crate::state::progress::Progress;
 
 /// How many parts are encoded and stored at a time.
-const PARTS_AT_ONCE: usize = 4;
+pub const PARTS_AT_ONCE: usize = 4;
 
-pub(super) struct PartWriter<'a> {
+pub struct PartWriter<'a> {
     db: &'a Database,
     description: &'a Description,
     /// The version before, if it has the same secret and layout.
@@ -88,7 +88,7 @@ impl<'a> PartWriter<'a> {
     }
 
     fn store(&self, index: usize, name: &str, content: Content) -> Result<(Part, PartChange)> {
-        let Description { dataset, parameters, .. } = self.description;
+        let parameters = &self.description.parameters;
         let old = self.old_payload(index);
         let payload = match content {
             Content::Fingerprints(sorted) => {
@@ -96,17 +96,28 @@ impl<'a> PartWriter<'a> {
             }
             Content::Entries(entries) => entries,
         };
+        self.store_payload(index, name, old.as_deref(), &payload)
+    }
+
+    /// `old` is the part's payload in the version before.
+    pub fn store_payload(
+        &self,
+        index: usize,
+        name: &str,
+        old: Option<&[u8]>,
+        payload: &[u8],
+    ) -> Result<(Part, PartChange)> {
         let change = match old {
-            Some(old) => self.store_change(index, &old, &payload)?,
+            Some(old) => self.store_change(index, old, payload)?,
             None => PartChange::Whole,
         };
-        let (part, blob) = Part::encode(self.description, name.to_owned(), &payload)?;
-        self.db.store.put_blob(dataset, part.blob, blob)?;
+        let (part, blob) = Part::encode(self.description, name.to_owned(), payload)?;
+        self.db.store.put_blob(&self.description.dataset, part.blob, blob)?;
         Ok((part, change))
     }
 
     /// `None` also if the part is damaged. It is then simply made anew.
-    fn old_payload(&self, index: usize) -> Option<Bytes> {
+    pub fn old_payload(&self, index: usize) -> Option<Bytes> {
         let (dataset, manifest) = self.base.as_ref()?;
         let part = &manifest.parts[index];
         part.decode(self.db.blob(dataset, part.blob).ok()?.into()).ok()

@@ -17,12 +17,16 @@ pub fn answer(
     entry: &mut Entry,
     channel: &dyn Channel,
 ) -> Result<Vec<u8>> {
+    let grant_secret = query.sealed_grant_secret()?;
     let mut evaluation = query.begin_evaluation(tagged, &query.secret()?, entry)?;
     if evaluation.is_done() {
-        return Ok(Vec::new());
+        let Some(grant_secret) = grant_secret else { return Ok(Vec::new()) };
+        channel.send(&[])?;
+        return Ok(grant_secret);
     }
     metered(channel, query.resources.pool, entry, |channel| {
         channel.send(&[])?;
+        grant_secret.map_or(Ok(()), |sealed| channel.send(&sealed))?;
         evaluation.publisher.handshake(channel)?;
         match query.dataset.description.parameters.reveal {
             Reveal::Matches => in_turn(evaluation, channel),

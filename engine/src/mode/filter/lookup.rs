@@ -25,9 +25,9 @@ packed! {
 packed! {
     /// The same, with the key that its shared record is sealed under.
     pub struct KeyedFingerprint {
-        fingerprint: Fingerprint,
-        rank: u64,
-        record_key: [u8; 32],
+        pub fingerprint: Fingerprint,
+        pub rank: u64,
+        pub record_key: [u8; 32],
     }
 }
 
@@ -77,7 +77,9 @@ where
     Ok(found)
 }
 
-/// The matches with their shared records. A key whose record does not open is no match: the filter was wrong about it.
+/// The matches in a version that a release up to 0.3.0 made, with their records.
+///
+/// A key whose record does not open is no match: the filter was wrong about it.
 pub fn with_records(
     version: &Version,
     records: Records,
@@ -100,11 +102,11 @@ pub fn with_records(
             part = version.part(index)?;
         }
         let record = records.open(&part, fingerprint, &Key::new(record_key));
-        match record.filter(|record| share::objects(&parameters.share, record).is_some()) {
+        match record.filter(|record| share::is_record(&parameters.share, record)) {
             Some(record) => opened.push(RankedRecord { rank, record: &record })?,
             None => drop(ranks.remove(rank)),
         }
         progress.advance(0)?;
     }
-    Ok(Matches { ranks, records: opened.finish()? })
+    Ok(Matches::new(ranks, opened.finish()?))
 }

@@ -2,33 +2,51 @@
 
 use psi_core::channel::Channel;
 use psi_core::crypto::secret::Key;
-use psi_core::key::{Item, Side};
-use psi_core::protocol::one_off::{OneOff, Reply, Run, Sizes};
+use psi_core::key::Side;
+use psi_core::protocol::one_off::{OneOff, Reply, ReplyRecords, Run, Sizes};
 use psi_core::{Result, ensure};
 use roaring::RoaringTreemap;
 
+use super::look_up::{Received, look_up};
 use crate::mode::query::keys::QueryKeys;
-use crate::mode::query::matches::Matches;
+use crate::mode::query::matches::{Matches, Wanted};
 use crate::mode::query::order::Order;
 use crate::peer::deadline::Deadline;
 use crate::peer::session::Session;
 use crate::peer::{Peer, QueryHeader};
-use crate::rows::spill::{Raw, Sorted, Sorter, SpillBudget, Spool, first_bytes};
+use crate::rows::items::ItemList;
+use crate::rows::spill::{Field, Raw, Sorter, SpillBudget, Spool};
 use crate::state::progress::Progress;
 use crate::system::memory::{Allowance, plausible};
 
 /// How many tags are kept between two reports of progress.
 const TAGS_AT_ONCE: usize = 1024;
 
-pub fn ask(session: &mut Session, peer: Peer, protocol: &dyn OneOff, keys: &QueryKeys) -> Result<Matches> {
+/// The records that [`look_up`] takes.
+struct OwnTags {
+    records: Sorter<Raw>,
+    count: u64,
+    with_record_keys: bool,
+}
+
+pub fn ask(
+    session: &mut Session,
+    peer: Peer,
+    protocol: &dyn OneOff,
+    keys: &QueryKeys,
+    wanted: Wanted,
+) -> Result<Matches> {
     let context = session.context;
+    let spill = context.spill();
     let version = peer.version.clone();
+    let parameters = version.parameters();
+    let records = parameters.form.reply_records().filter(|_| wanted == Wanted::KeysAndRecords);
     let total = match peer.total_keys(keys.count)? {
         0 => 0,
         total => total.max(protocol.min_keys()),
     };
-    let sizes = Sizes { publisher: version.parameters().keys, querier: plausible(total) };
-    let reply = protocol.reply(sizes, version.parameters().fpr);
+    let sizes = Sizes { publisher: parameters.keys, querier: plausible(total) };
+    let reply = protocol.reply(sizes, parameters.fpr);
     let allowance = Allowance::new(&context.db.settings);
     let lease =
         allowance.lease(version.description().protocol()?, total, protocol.memory(sizes, Side::Querier))?;
@@ -37,124 +55,78 @@ pub fn ask(session: &mut Session, peer: Peer, protocol: &dyn OneOff, keys: &Quer
         BadData,
         "{total} keys are too many for this protocol; use protocol 'oprf'"
     );
-    let spill = context.spill();
     // This comes before the query opens, since the time that it takes tells the keys from the padding.
-    let items = all_items(&Order::ranked(keys, &peer.blinds, total), &spill)?;
+    let items = Order::ranked(keys, &peer.blinds, total).to_list(&spill)?;
 
-    let header = QueryHeader::new(total, keys.digest);
-    let answer = peer.converse(session, header, |channel, progress| {
+    let mut ours = OwnTags { records: Sorter::new(&spill), count: 0, with_record_keys: records.is_some() };
+    let header = QueryHeader { wants_records: records.is_some(), ..QueryHeader::new(total, keys.digest) };
+    let theirs = peer.converse(session, header, |channel, progress| {
         if sizes.publisher == 0 || total == 0 {
             return Ok(None);
         }
         let channel = Deadline::new(channel, total + sizes.publisher, context.db.settings.timeout);
-        let run = Run {
-            channel: &channel,
-            sizes,
-            secret: Key::random()?,
-            scratch: &spill,
-            spare_bytes: lease.spare_bytes,
-        };
-        let ours = send_keys(protocol, &run, reply, &items, &spill, progress)?;
-        let theirs = receive_reply(&channel, reply, &spill, progress)?;
-        Ok(Some((ours, theirs)))
+        let secret = Key::random()?;
+        let run = Run { channel: &channel, sizes, secret, scratch: &spill, spare_bytes: lease.spare_bytes };
+        send_keys(protocol, &run, reply, &items, &mut ours, progress)?;
+        receive_reply(&channel, reply, records, &spill, progress).map(Some)
     })?;
-    let ranks = match answer {
-        Some((ours, theirs)) => {
-            ensure!(
-                ours.count == total,
-                Busy,
-                "by a chance of one in 2^40, a key did not fit the query; run it again"
-            );
-            look_up(reply, &ours.tags.finish()?, &theirs, &mut session.progress)?
-        }
-        None => RoaringTreemap::new(),
-    };
-    Ok(Matches::without_records(ranks, &spill))
-}
-
-fn all_items(order: &Order, spill: &SpillBudget) -> Result<Spool<Item>> {
-    let mut items = Spool::<Item>::new(spill);
-    let mut keys = order.keys();
-    while let some @ [_, ..] = &keys.take(1 << 14)?.0[..] {
-        spill.check_cancel()?;
-        some.iter().try_for_each(|item| items.push(*item))?;
-    }
-    Ok(items)
-}
-
-/// The tag of each of our keys, followed by its rank. The length of a tag depends on the query.
-struct OwnTags {
-    tags: Sorter<Raw>,
-    count: u64,
+    let Some(theirs) = theirs else { return Ok(Matches::without_records(RoaringTreemap::new(), &spill)) };
+    ensure!(
+        ours.count == total,
+        Busy,
+        "by a chance of one in 2^40, a key did not fit the query; run it again"
+    );
+    look_up(reply, &ours.records.finish()?, &theirs, &parameters.share, &spill, &mut session.progress)
 }
 
 fn send_keys(
     protocol: &dyn OneOff,
     run: &Run,
     reply: Reply,
-    items: &Spool<Item>,
-    spill: &SpillBudget,
+    items: &ItemList,
+    ours: &mut OwnTags,
     progress: &mut Progress,
-) -> Result<OwnTags> {
-    let mut items = items.reader();
-    let mut ours = OwnTags { tags: Sorter::new(spill), count: 0 };
+) -> Result<()> {
+    let mut items = items.items.reader();
     let mut record = Vec::new();
-    protocol.ask(run, &mut |count| items.take_items(count), &mut |rank, digest| {
+    protocol.ask(run, &mut |count| items.take_items(count), &mut |rank, tag| {
         record.clear();
-        record.extend_from_slice(&reply.cut(digest)[..reply.tag_bytes()]);
-        record.extend((rank as u32).to_be_bytes());
-        ours.tags.push(&record)?;
+        record.extend_from_slice(&reply.cut(tag)[..reply.tag_bytes()]);
+        (rank as u32).write(&mut record);
+        if ours.with_record_keys {
+            record.extend_from_slice(ReplyRecords::key(tag).expose());
+        }
+        ours.records.push(&record)?;
         ours.count += 1;
         if ours.count.is_multiple_of(TAGS_AT_ONCE as u64) {
             progress.advance(TAGS_AT_ONCE)?;
         }
         Ok(())
-    })?;
-    Ok(ours)
+    })
 }
 
 fn receive_reply(
     channel: &dyn Channel,
     reply: Reply,
+    records: Option<ReplyRecords>,
     spill: &SpillBudget,
     progress: &mut Progress,
-) -> Result<Spool<Raw>> {
+) -> Result<Received> {
     progress.stage("receiving", Some(reply.tags));
-    let mut messages = Spool::<Raw>::new(spill);
+    let mut received =
+        Received { tag_messages: Spool::new(spill), records: records.map(|_| Spool::new(spill)) };
     for count in reply.messages() {
         let message = channel.receive_piece()?;
         ensure!(message.len() <= reply.longest(count), Malformed, "a message of the reply is too long");
-        messages.push(&message)?;
-        progress.advance(count)?;
-    }
-    Ok(messages)
-}
-
-/// Merges the two sorted lists. This comes after hanging up, since its pace follows our own tags.
-fn look_up(
-    reply: Reply,
-    ours: &Sorted<Raw>,
-    theirs: &Spool<Raw>,
-    progress: &mut Progress,
-) -> Result<RoaringTreemap> {
-    let tag_bytes = reply.tag_bytes();
-    let mut ours = ours.cursor();
-    let mut messages = theirs.reader();
-    let mut found = RoaringTreemap::new();
-    let mut last_tag = Vec::new();
-    progress.stage("looking up", Some(reply.tags));
-    for count in reply.messages() {
-        let tags = reply.decode(messages.next()?.unwrap_or_default(), count, &last_tag)?;
-        last_tag = tags[tags.len() - tag_bytes..].to_vec();
-        let mut theirs = tags.chunks(tag_bytes).peekable();
-        while let Some(record) = ours.next_if(|record| record[..tag_bytes] <= last_tag[..])? {
-            let (tag, rank) = record.split_at(tag_bytes);
-            while theirs.next_if(|theirs| *theirs < tag).is_some() {}
-            if theirs.peek() == Some(&tag) {
-                found.insert(u32::from_be_bytes(first_bytes(rank)).into());
+        received.tag_messages.push(&message)?;
+        if let (Some(records), Some(sealed)) = (records, &mut received.records) {
+            for records_in_piece in super::pieces(records, count) {
+                let piece =
+                    channel.receive_exactly(records_in_piece * records.sealed_bytes(), "the records")?;
+                piece.chunks(records.sealed_bytes()).try_for_each(|record| sealed.push(record))?;
             }
         }
         progress.advance(count)?;
     }
-    Ok(found)
+    Ok(received)
 }

@@ -29,7 +29,7 @@ pub fn store_points(
     group_sizes: &BTreeMap<Option<String>, u64>,
     min_group: u64,
 ) -> Result<Dataset> {
-    let (layout, _) = draft.lay_out()?;
+    let layout = draft.lay_out()?;
     let (points, numbers) = Points::plan(layout.capacity, group_sizes, min_group)?;
     let list = GroupedPoints { numbers, remainder: points.remainder() };
     let key = draft.resumable_key()?;

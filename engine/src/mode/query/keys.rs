@@ -6,10 +6,12 @@ use psi_core::{Digest, Result};
 use roaring::RoaringTreemap;
 
 use super::matches::Matches;
+use crate::context::Context;
 use crate::peer::session::Session;
-use crate::rows::keys::{KeyOptions, KeyReader};
+use crate::rows::keys::{Found, KeyOptions, KeyReader};
 use crate::rows::spill::{Cursor, Raw, Sorted, Sorter, SpillBudget, packed};
 use crate::rows::values::Batch;
+use crate::state::progress::Progress;
 
 pub struct QueryKeys {
     pub reader: KeyReader,
@@ -24,10 +26,22 @@ pub struct QueryKeys {
 
 /// A key of a row that matched.
 pub struct Hit<'a> {
+    pub rank: u64,
     pub row: u64,
     pub alternative: u8,
     /// Empty if nothing is shared, or wanted.
     pub record: &'a [u8],
+}
+
+/// Sees each batch of a source, with its keys.
+pub type Watch<'a> = &'a mut dyn FnMut(&Batch, &[Found]) -> Result<()>;
+
+/// Distinct keys. With alternatives these are distinct combinations of them, so that someone who has two counts once.
+#[derive(Default)]
+pub struct KeyCounts {
+    pub matching: u64,
+    pub asked: u64,
+    pub not_asked: u64,
 }
 
 /// The distinct items in order.
@@ -52,26 +66,43 @@ packed! {
 }
 
 impl QueryKeys {
-    /// Reads the current input for a query of the described version. `watch` sees each batch of it.
+    /// Reads the current input for a query of the described version.
     pub fn read(
         session: &mut Session,
         description: &Description,
         options: &KeyOptions,
-        watch: &mut dyn FnMut(&Batch) -> Result<()>,
+        watch: Watch,
     ) -> Result<Self> {
-        let mut reader = KeyReader::new(options, description.key_spec()?, Side::Querier)?;
-        session.progress.stage("reading", None);
-        let mut keys = Sorter::<KeyOfRow>::new(&session.context.spill());
+        let reader = KeyReader::new(options, description.key_spec()?, Side::Querier)?;
+        Self::read_with(session.context, reader, &mut session.progress, watch)
+    }
+
+    pub fn read_with(
+        context: &Context,
+        mut reader: KeyReader,
+        progress: &mut Progress,
+        watch: Watch,
+    ) -> Result<Self> {
+        progress.stage("reading", None);
+        let mut keys = Sorter::<KeyOfRow>::new(&context.spill());
         let mut keyed_rows = RoaringTreemap::new();
-        while let Some(batch) = session.context.read()? {
+        while let Some(batch) = context.read()? {
             let first_row = reader.rows;
-            for found in reader.read(&batch)? {
-                let row = first_row + found.row as u64;
-                keys.push(KeyOfRow { item: found.item, row, alternative: found.alternative })?;
-                keyed_rows.insert(row);
+            let found = reader.read(&batch)?;
+            for key in &found {
+                keys.push(KeyOfRow {
+                    item: key.item,
+                    row: first_row + key.row as u64,
+                    alternative: key.alternative,
+                })?;
             }
-            watch(&batch)?;
-            session.progress.advance(batch.rows())?;
+            let mut rows: Vec<_> = found.iter().map(|key| first_row + key.row as u64).collect();
+            rows.dedup();
+            for run in rows.chunk_by(|row, next| row + 1 == *next) {
+                keyed_rows.insert_range(run[0]..=run[run.len() - 1]);
+            }
+            watch(&batch, &found)?;
+            progress.advance(batch.rows())?;
         }
         reader.check()?;
         let keys = keys.finish()?;
@@ -83,27 +114,52 @@ impl QueryKeys {
         Distinct::of(&self.keys)
     }
 
-    /// How many distinct keys match, and how many there are.
-    ///
-    /// With alternatives these are distinct combinations of them, so that someone who matches by two counts once.
-    pub fn count_matches(&self, matches: &Matches, spill: &SpillBudget) -> Result<(u64, u64)> {
+    /// Gives each distinct item, after its rank.
+    pub fn each_distinct(&self, mut each: impl FnMut(u64, Item) -> Result<()>) -> Result<()> {
+        let mut last = None;
+        self.each_key(
+            |rank, key| if last.replace(rank) == Some(rank) { Ok(()) } else { each(rank, key.item) },
+        )
+    }
+
+    /// The rows that have a key of one of these ranks.
+    pub fn rows_with(&self, ranks: &RoaringTreemap) -> Result<RoaringTreemap> {
+        let mut rows = RoaringTreemap::new();
+        if !ranks.is_empty() {
+            self.each_key(|rank, key| {
+                if ranks.contains(rank) {
+                    rows.insert(key.row);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(rows)
+    }
+
+    pub fn count_matches(&self, matches: &Matches, spill: &SpillBudget) -> Result<KeyCounts> {
         if self.reader.tallies.len() == 1 {
-            return Ok((matches.ranks.len(), self.count));
+            let not_asked = matches.not_asked.len();
+            let asked = matches.counted.unwrap_or(self.count - not_asked);
+            return Ok(KeyCounts { matching: matches.ranks.len(), asked, not_asked });
         }
         let combinations = self.combinations(spill)?;
         let mut combinations = combinations.cursor();
-        let mut matching = 0;
-        let mut all = 0;
+        let mut counts = KeyCounts::default();
         let mut last = Vec::new();
         while let Some(combination) = combinations.next()? {
             if combination != last {
-                let mut ranks = combination.as_chunks().0.iter().map(|rank| u64::from_be_bytes(*rank));
-                matching += u64::from(ranks.any(|rank| matches.ranks.contains(rank)));
-                all += 1;
+                let has_one_of = |ranks: &RoaringTreemap| {
+                    combination.as_chunks().0.iter().any(|rank| ranks.contains(u64::from_be_bytes(*rank)))
+                };
+                let is_match = has_one_of(&matches.ranks);
+                let is_known = is_match || !has_one_of(&matches.not_asked);
+                counts.matching += u64::from(is_match);
+                counts.asked += u64::from(is_known);
+                counts.not_asked += u64::from(!is_known);
                 combination.clone_into(&mut last);
             }
         }
-        Ok((matching, all))
+        Ok(counts)
     }
 
     pub fn each_match(&self, matches: &Matches, mut each: impl FnMut(Hit) -> Result<()>) -> Result<()> {
@@ -114,7 +170,7 @@ impl QueryKeys {
             }
             records.skip_while(|record| record.rank < rank)?;
             let record = records.peek()?.map_or(&[][..], |ranked| ranked.record);
-            each(Hit { row, alternative, record })
+            each(Hit { rank, row, alternative, record })
         })
     }
 

@@ -4,3 +4,4 @@ pub mod exchange;
 pub mod keys;
 pub mod matches;
 pub mod order;
+pub mod verdicts;

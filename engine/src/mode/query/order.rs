@@ -7,8 +7,9 @@ use psi_core::crypto::secret::{Key, Secret};
 use psi_core::key::Item;
 use psi_core::{Digest, Result, ensure};
 
-use super::keys::{Distinct, QueryKeys};
+use super::keys::QueryKeys;
 use crate::peer::padded_keys;
+use crate::rows::items::ItemList;
 use crate::rows::spill::{Cursor, Sorted, Sorter, SpillBudget, first_bytes, packed};
 
 /// That many keys make some 32 GB of blobs.
@@ -17,14 +18,19 @@ const MAX_PADDING_BY_FILES: u64 = 1_000_000_000;
 pub enum Order<'a> {
     /// By rank, and then the padding. That shows nothing as long as the blinds are fresh.
     Ranked(&'a QueryKeys, Padding),
+    /// The same for other keys than a source's. Their ranks are their positions.
+    Listed(&'a ItemList, Padding),
     Shuffled(Sorted<Shuffled>),
 }
 
 /// Walks the keys of an [`Order`].
 pub enum Keys<'a> {
-    Ranked { own: Distinct<'a>, padding: Padding, ranks: RangeFrom<u64> },
+    Ranked { own: OwnItems<'a>, padding: Padding, ranks: RangeFrom<u64> },
     Shuffled(Cursor<'a, Shuffled>),
 }
+
+/// Gives the next so many items, or fewer at the end.
+type OwnItems<'a> = Box<dyn FnMut(usize) -> Result<Vec<Item>> + 'a>;
 
 packed! {
     pub struct Shuffled {
@@ -58,6 +64,21 @@ impl<'a> Order<'a> {
         Self::Ranked(keys, Padding::new(blinds, total.saturating_sub(keys.count)))
     }
 
+    pub fn listed(list: &'a ItemList, blinds: &Secret, total: u64) -> Self {
+        Self::Listed(list, Padding::new(blinds, total.saturating_sub(list.count)))
+    }
+
+    /// All of its items, the padding too.
+    pub fn to_list(&self, spill: &SpillBudget) -> Result<ItemList> {
+        let mut list = ItemList::new(spill);
+        let mut keys = self.keys();
+        while let items @ [_, ..] = &keys.take(1 << 14)?.0[..] {
+            spill.check_cancel()?;
+            items.iter().try_for_each(|item| list.push(*item))?;
+        }
+        Ok(list)
+    }
+
     /// Under a mask that lasts, a publisher could line two queries up, and read a new key's hash from its place.
     pub fn shuffled(&self, spill: &SpillBudget) -> Result<Self> {
         let seed = Key::random()?;
@@ -77,7 +98,20 @@ impl<'a> Order<'a> {
     pub fn keys(&self) -> Keys<'_> {
         match self {
             Self::Ranked(keys, padding) => {
-                Keys::Ranked { own: keys.distinct(), padding: padding.clone(), ranks: 0.. }
+                let mut own = keys.distinct();
+                Keys::Ranked {
+                    own: Box::new(move |count| own.take(count)),
+                    padding: padding.clone(),
+                    ranks: 0..,
+                }
+            }
+            Self::Listed(list, padding) => {
+                let mut own = list.items.reader();
+                Keys::Ranked {
+                    own: Box::new(move |count| own.take_items(count)),
+                    padding: padding.clone(),
+                    ranks: 0..,
+                }
             }
             Self::Shuffled(keys) => Keys::Shuffled(keys.cursor()),
         }
@@ -89,7 +123,7 @@ impl Keys<'_> {
     pub fn take(&mut self, count: usize) -> Result<(Vec<Item>, Vec<u64>)> {
         match self {
             Self::Ranked { own, padding, ranks } => {
-                let mut items = own.take(count)?;
+                let mut items = own(count)?;
                 items.extend(padding.by_ref().take(count - items.len()));
                 let ranks = ranks.by_ref().take(items.len()).collect();
                 Ok((items, ranks))

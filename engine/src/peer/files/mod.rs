@@ -3,3 +3,5 @@
 pub mod blobs;
 pub mod bundle;
 pub mod format;
+pub mod sent;
+pub mod terms;

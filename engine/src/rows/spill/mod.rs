@@ -1,11 +1,13 @@
 //! Lists of records that may be larger than memory.
 
+mod batches;
 mod budget;
 mod packing;
 mod scratch;
 mod sorter;
 mod spool;
 
+pub use self::batches::{BatchReader, BatchWriter};
 pub use self::budget::SpillBudget;
 pub(crate) use self::packing::packed;
 pub use self::packing::{Field, Packed, Raw, Text, first_bytes};

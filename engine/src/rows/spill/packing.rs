@@ -1,4 +1,4 @@
-//! Records as bytes that sort as their fields do. Only this process reads what it has packed.
+//! Records as bytes that sort as their fields do. Those in sealed files are a stored format.
 
 /// A type of record. `Unpacked` is the type itself, borrowing from the bytes that it is read from.
 pub trait Packed {

@@ -36,6 +36,7 @@ pub fn count(work: &Work) -> Result<()> {
         &is_suppressed,
         &count.deviation,
         &count.trimmed_rows,
+        &count.not_asked,
     ])
 }
 

@@ -6,6 +6,7 @@ use crate::interop::foreign_format;
 use crate::publisher::{export, versions};
 use crate::sql::param::Param;
 use crate::sql::work::Work;
+use crate::state::names::checked_name;
 
 pub fn unpublish(work: &Work) -> Result<()> {
     let name = work.call.name(Param::Name)?;
@@ -18,5 +19,8 @@ pub fn unpublish(work: &Work) -> Result<()> {
 pub fn export(work: &Work) -> Result<()> {
     let since = work.call.count(Param::Since)?;
     let name = work.call.name(Param::Dataset)?;
-    export::export(work, &name, since, foreign_format, &mut |part, blob| work.emit_blob(part, blob))
+    let partner = work.call.text(Param::Partner).map(checked_name).transpose()?;
+    export::export(work, &name, partner.as_deref(), since, foreign_format, &mut |part, blob| {
+        work.emit_blob(part, blob)
+    })
 }

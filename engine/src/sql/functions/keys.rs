@@ -63,7 +63,7 @@ pub fn reset_master_key(work: &Work) -> Result<()> {
     if master_key::read(&path)?.is_none() {
         master_key::create(&path)?;
     }
-    forget::forget_all_runs(&db.settings.home)?;
+    forget::forget_all_runs_and_answers(&db.settings.home)?;
     audit::start_under_new_key(db)?;
     replace_identity(work)
 }

@@ -1,6 +1,8 @@
 //! Who we are, whom we know, and whether we listen.
 
-use psi_connectors::{Identity, Url};
+use crate::publisher::editions::renew_for_partner;
+use crate::state::reports;
+use psi_connectors::{Identity, Proxy, Url};
 use psi_core::crypto::secret::random_id;
 use psi_core::error::printable;
 use psi_core::key::Fallback;
@@ -8,7 +10,7 @@ use psi_core::{Result, ensure, error};
 use serde_json::Value;
 
 use crate::querier::{forget, offers};
-use crate::sql::cells::Moment;
+use crate::sql::cells::{Moment, Seconds};
 use crate::sql::param::Param;
 use crate::sql::plain_query::publisher_half;
 use crate::sql::rules;
@@ -26,6 +28,11 @@ pub fn add(work: &Work) -> Result<()> {
     let name = call.name(Param::Name)?;
     let identities = call.text(Param::Identity).map(identities).transpose()?;
     let url = call.text(Param::Url).map(Url::parse).transpose()?.map(|url| url.to_string());
+    // An empty text takes the proxy away.
+    let proxy = call
+        .text(Param::Proxy)
+        .map(|text| Some(text).filter(|text| !text.trim().is_empty()).map(Proxy::parse).transpose());
+    let proxy = proxy.transpose()?.map(|proxy| proxy.map(|proxy| proxy.to_string()));
     let replace = call.flag(Param::Replace)?;
     // Made now, so that a query never has to write: it may run on a standby.
     db.keypair()?;
@@ -38,6 +45,7 @@ pub fn add(work: &Work) -> Result<()> {
             None => new_partner(identities.clone())?,
         };
         partner.url = url.clone().or(partner.url);
+        partner.proxy = proxy.clone().unwrap_or(partner.proxy);
         if let Some(old) = old.as_ref().filter(|old| old.tenure != partner.tenure) {
             keep_changeover(db, &name, old)?;
         }
@@ -49,6 +57,14 @@ pub fn add(work: &Work) -> Result<()> {
         forget::forget_queries(db, &name, Some(&old))?;
         if !shares_identity(&old.identities, &partner.identities) {
             forget::forget_imports(db, &name)?;
+            reports::forget_partner(&db.settings.home, &name)?;
+        }
+        // The identity is gone whatever becomes of this. Until it works, the partner's queries are refused.
+        if let Err(error) = renew_for_partner(work, &name) {
+            db.store.warn(&format!(
+                "run psi.grant again for each dataset of partner '{name}': {}",
+                error.message()
+            ));
         }
     }
     emit(work, &name, Some(&partner))
@@ -74,6 +90,7 @@ pub fn drop(work: &Work) -> Result<()> {
     db.remove_where::<Grant>(|(_, partner)| partner == name)?;
     forget::forget_queries(db, &name, dropped.as_ref().and_then(Removed::whole))?;
     forget::forget_imports(db, &name)?;
+    reports::forget_partner(&db.settings.home, &name)?;
     dropped.map_or(Ok(()), |dropped| emit(work, &name, dropped.whole()))
 }
 
@@ -117,6 +134,10 @@ pub fn offers(work: &Work) -> Result<()> {
             &rules.rules,
             &rules.differ,
             &query,
+            &offer.max_keys,
+            &offer.period.map(Seconds),
+            &offer.expires.map(Moment),
+            &offer.mutual,
         ])?;
     }
     Ok(())
@@ -128,6 +149,7 @@ pub fn emit(work: &Work, name: &str, partner: Option<&Partner>) -> Result<()> {
         &name,
         &partner.map(Partner::identity_list),
         &partner.and_then(|partner| partner.url.clone()),
+        &partner.and_then(|partner| partner.proxy.clone()),
     ])
 }
 
@@ -151,6 +173,7 @@ fn new_partner(identities: Option<Vec<Identity>>) -> Result<Partner> {
     Ok(Partner {
         identities: identities.ok_or_else(missing)?,
         url: None,
+        proxy: None,
         id: random_id(),
         tenure: random_id(),
     })

@@ -9,7 +9,7 @@ use crate::sql::call::Call;
 use crate::sql::cells::Cell;
 use crate::sql::circuit_options::move_period;
 use crate::sql::param::Param;
-use crate::sql::requests;
+use crate::sql::requests::{self, OnExists};
 use crate::sql::work::Work;
 use crate::state::database::Database;
 use crate::state::dataset::{Changes, Dataset};
@@ -29,7 +29,10 @@ pub fn plan_refresh(call: &Call, db: &Database) -> Result<Vec<Input>> {
 pub fn publish(work: &Work) -> Result<()> {
     let publication =
         requests::publication(&work.call, work.call.required(Param::Source)?, &work.db.settings)?;
-    let dataset = versions::publish(work, publication, versions::from_source)?;
+    let dataset = match requests::on_exists(&work.call)? {
+        OnExists::Refresh => versions::publish_or_refresh(work, publication)?,
+        OnExists::Error | OnExists::Replace => versions::publish(work, publication, versions::from_source)?,
+    };
     emit(work, &dataset, &[])
 }
 

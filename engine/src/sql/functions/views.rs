@@ -12,9 +12,17 @@ use crate::state::circuit_recipe::CircuitRecipe;
 use crate::state::dataset::Dataset;
 use crate::state::directory::Directory;
 use crate::state::grant::{Grant, grant_parties};
+use crate::state::identity::OwnIdentity;
 use crate::state::partner::Partner;
+use crate::state::vault::IDENTITY;
 use crate::state::{audit, progress};
 use crate::system::clock::now;
+
+/// A view makes no identity: that is NULL until a call has needed one.
+pub fn status(work: &Work) -> Result<()> {
+    let identity = work.db.get::<OwnIdentity>(IDENTITY)?.map(|own| own.identity);
+    work.emit(&[&env!("CARGO_PKG_VERSION"), &identity, &work.listener.url()?, &psi_core::kernel_name()])
+}
 
 pub fn partners(work: &Work) -> Result<()> {
     let partners = work.db.list_all::<Partner>()?;
@@ -74,10 +82,11 @@ pub fn grants(work: &Work) -> Result<()> {
         let Ok(Some(dataset)) = work.db.get::<Dataset>(name) else { continue };
         let Some(holder) = directory.partner(partner) else { continue };
         // What is damaged shows as NULL.
-        let terms = match grant {
+        let grant = match grant {
             Ok(grant) if !grant.holds_for(&dataset, holder) => continue,
-            grant => grant.ok().map(|grant| dataset.terms_in_force(&grant.terms)),
+            grant => grant.ok(),
         };
+        let terms = grant.as_ref().map(|grant| dataset.terms_in_force(&grant.terms));
         let spending = Accounts::of(&work.db, &directory, name, partner).read().ok();
         let both = terms.as_ref().zip(spending.as_ref());
         let usage = both.map(|(terms, spending)| (terms, spending.used(terms, now())));
@@ -89,7 +98,7 @@ pub fn grants(work: &Work) -> Result<()> {
             &spending.as_ref().map(|spending| epsilon_of(spending.epsilon)),
             &both.and_then(|(terms, spending)| terms.epsilon_left(spending.epsilon)).map(epsilon_of),
         ];
-        super::grants::emit(work, name, partner, terms.as_ref().map(|terms| (&dataset, terms)), &spent)?;
+        super::grants::emit(work, name, partner, grant.as_ref().map(|grant| (&dataset, grant)), &spent)?;
     }
     Ok(())
 }

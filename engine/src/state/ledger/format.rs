@@ -20,7 +20,7 @@ pub struct Masked {
     pub detail: Detail,
 }
 
-/// What it takes to make a key's entry in the dataset's list again, to the byte.
+/// What it takes to make a key's cells, or its entry in the dataset's list, without masking it again.
 #[derive(Clone, Copy, Default)]
 pub struct Detail {
     /// The key of its shared record, or its masked point.
@@ -29,8 +29,8 @@ pub struct Detail {
     pub prefix: u8,
     /// The start of the digest of its record's text.
     pub digest: [u8; 8],
-    /// The version in which that text last changed.
-    pub since: u64,
+    /// Releases up to 0.3.0 kept a version here. It is carried along, so that their entries need no patch.
+    pub unused: [u8; 8],
 }
 
 #[derive(Clone)]
@@ -108,6 +108,15 @@ impl LedgerFormat {
         }
     }
 
+    /// The format for a dataset that may have an own copy.
+    pub fn with_own_copy(self, has_own_copy: bool) -> Self {
+        if has_own_copy { Self { shape: Shape::FingerprintAndDetail, ..self } } else { self }
+    }
+
+    pub fn has_same_entries(&self, other: &Self) -> bool {
+        self.shape == other.shape
+    }
+
     /// The format of this ledger's patches.
     pub fn of_patches(&self) -> Self {
         Self { is_patch: true, ..self.clone() }
@@ -152,7 +161,7 @@ impl LedgerFormat {
         if self.shape == Shape::FingerprintAndDetail {
             masked.detail.key = Field::read(fields);
             masked.detail.digest = Field::read(fields);
-            masked.detail.since = u64::from_le_bytes(Field::read(fields));
+            masked.detail.unused = Field::read(fields);
         }
         masked
     }
@@ -168,7 +177,7 @@ impl LedgerFormat {
         if self.shape == Shape::FingerprintAndDetail {
             masked.detail.key.write(out);
             masked.detail.digest.write(out);
-            masked.detail.since.to_le_bytes().write(out);
+            masked.detail.unused.write(out);
         }
     }
 

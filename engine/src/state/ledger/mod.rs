@@ -21,6 +21,8 @@ pub struct StoredLedger {
     pub chunks: Vec<Digest>,
     /// Oldest first.
     pub patches: Vec<Patch>,
+    /// The blobs of the publisher's own copy, if it keeps one. The entries then have their record keys.
+    pub own_copy: Option<Vec<Digest>>,
 }
 
 /// The entries that one refresh added, changed or removed.
@@ -38,6 +40,7 @@ impl StoredLedger {
     }
 
     pub fn blobs(self) -> impl Iterator<Item = Digest> {
-        self.chunks.into_iter().chain(self.patches.into_iter().flat_map(|patch| patch.chunks))
+        let patches = self.patches.into_iter().flat_map(|patch| patch.chunks);
+        self.chunks.into_iter().chain(patches).chain(self.own_copy.into_iter().flatten())
     }
 }

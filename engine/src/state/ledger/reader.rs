@@ -10,7 +10,7 @@ use crate::rows::spill::first_bytes;
 
 pub struct LedgerReader<'a> {
     entries: Entries<'a>,
-    format: LedgerFormat,
+    pub format: LedgerFormat,
 }
 
 impl<'a> LedgerReader<'a> {
@@ -70,10 +70,14 @@ impl<'a> LedgerReader<'a> {
     }
 
     pub fn next_masked(&mut self) -> Result<Option<Masked>> {
+        Ok(self.next_entry()?.map(|(_, masked)| masked))
+    }
+
+    pub fn next_entry(&mut self) -> Result<Option<(Item, Masked)>> {
         let Some(entry) = self.entries.peek()? else { return Ok(None) };
-        let masked = self.format.read(entry);
+        let read = (first_bytes(entry), self.format.read(entry));
         self.entries.skip();
-        Ok(Some(masked))
+        Ok(Some(read))
     }
 
     /// Lets `read` see the next entry's bytes.

@@ -99,6 +99,11 @@ pub trait Store: Send + Sync {
     /// Writes a line to the host's log.
     fn log(&self, line: &str);
 
+    /// Tells the caller of something that its result cannot show.
+    fn warn(&self, line: &str) {
+        self.log(line);
+    }
+
     /// Someone who was stored, under the name that they have now.
     fn renamed(&self, stored: &Caller) -> Result<Caller> {
         Ok(stored.clone())
