@@ -10,6 +10,7 @@ use rayon::ThreadPool;
 
 const SLOWEST_KEYS_A_SECOND: f64 = 100.0;
 const SLOWEST_BYTES_A_SECOND: f64 = 32_000.0;
+pub const BYTES_AS_SLOW_AS_A_KEY: u64 = (SLOWEST_BYTES_A_SECOND / SLOWEST_KEYS_A_SECOND) as u64;
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Deadline<'a> {

@@ -55,6 +55,8 @@ pub struct QueryHeader {
     pub circuit: Option<Proposal>,
     /// The dataset's public key, if the keys are blinded additively.
     pub blinding_key: Option<PublicKey>,
+    /// For a request, whether its answer must carry proofs.
+    pub expects_proofs: bool,
     /// For a request, whether it leaves out the keys whose answers are kept.
     pub remembers: bool,
     /// Under a protocol without a filter, whether the reply is to have the shared columns.
@@ -70,6 +72,7 @@ impl QueryHeader {
             aggregate: None,
             circuit: None,
             blinding_key: None,
+            expects_proofs: false,
             remembers: false,
             wants_records: false,
         }
@@ -122,9 +125,10 @@ impl Peer {
         let Way::Files { requested, .. } = &self.way else { return Ok(options) };
         let options = Options { may_add_blinds: requested.blinding_key.is_some(), ..options };
         ensure!(
-            options.blinding_key() == requested.blinding_key,
+            options.blinding_key() == requested.blinding_key
+                && (options.verifiable || !requested.expects_proofs),
             BadData,
-            "the version imported since the request has another public key; make a new request"
+            "the version imported since the request has another public key, or no proofs; make a new request"
         );
         Ok(options)
     }

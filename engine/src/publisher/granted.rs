@@ -160,6 +160,11 @@ impl<'a> Granted<'a> {
             .map_or_else(|| Ok(self.dataset.clone()), |selection| self.dataset.seen_through(selection))
     }
 
+    pub fn has_edition_of(&self, other: &Self) -> bool {
+        let id = |granted: &Self| granted.selection.as_ref().map(|selection| selection.id);
+        id(self) == id(other)
+    }
+
     pub(super) fn is_mutual(&self) -> bool {
         self.selection.as_ref().is_some_and(|selection| selection.mutual)
     }
@@ -284,17 +289,11 @@ impl<'a> Granted<'a> {
             resources,
         };
         let last = Mode::of_version(description)?.answer(&query, entry, channel)?;
-        if is_report_due {
-            self.expect_report(query_id, &query.resources)?;
+        if self.is_mutual() {
+            let (secret, reports) = self.reporting()?;
+            reports.expect(due_name(query_id, &secret), query.resources.cancel)?;
         }
         Ok(last)
-    }
-
-    /// Allows one report for a query that was charged.
-    fn expect_report(&self, query_id: &str, resources: &Resources) -> Result<()> {
-        let (secret, reports) = self.reporting()?;
-        let _turn = reports.lock(resources.cancel)?;
-        reports.set_due(&[reports.due(), vec![due_name(query_id, &secret)]].concat())
     }
 
     pub(super) fn reporting(&self) -> Result<(GrantSecret, Reports)> {

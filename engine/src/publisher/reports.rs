@@ -6,7 +6,7 @@ use psi_core::dataset::cells::{GrantSecret, Receipt};
 use psi_core::dataset::share::{self, MAX_RECORD_BYTES};
 use psi_core::key::Item;
 use psi_core::wire::ReportHeader;
-use psi_core::{Digest, Result, ensure};
+use psi_core::{Code, Result, ensure};
 
 use super::granted::Granted;
 use crate::mode::answering::Resources;
@@ -42,6 +42,8 @@ packed! {
 
 impl Granted<'_> {
     /// Makes the report the last one, and gives how many of its entries are about keys of the dataset.
+    ///
+    /// That is none for a report that comes after a later query's, which stays the last.
     pub fn take_report(
         &self,
         query_id: &str,
@@ -51,16 +53,13 @@ impl Granted<'_> {
     ) -> Result<u64> {
         let (secret, reports) = self.reporting()?;
         let name = due_name(query_id, &secret);
-        let check_due = |due: &[Digest]| {
-            ensure!(
-                due.contains(&name) && header.secret_id == secret.id(),
-                NotAllowed,
-                "no report is due for that query: it has been reported, it was never charged, or the grant has changed \
-                 since; run a new query"
-            );
-            Ok(())
-        };
-        check_due(&reports.due())?;
+        let _turn = reports.lock(resources.cancel)?;
+        ensure!(
+            reports.is_due(name) && header.secret_id == secret.id(),
+            NotAllowed,
+            "no report is due for that query: it has been reported, it was never charged, or the grant has changed \
+             since; run a new query"
+        );
         let most_keys = self.dataset.description.parameters.layout.capacity;
         let is_possible = header.entries <= most_keys && share::are_few(&header.columns);
         ensure!(
@@ -70,16 +69,16 @@ impl Granted<'_> {
         );
         channel.send(&[])?;
 
-        let entries =
-            receive(channel, header.entries, MAX_BYTES + MAX_BYTES_A_KEY * most_keys, &resources.spill)?;
-        let receipts = self.own_receipts(&secret, query_id, channel, &resources.spill)?;
-        let accepted = accept(&entries, &receipts, &secret, &header.columns, channel, &resources.spill)?;
-        let _turn = reports.lock(resources.cancel)?;
-        let mut due = reports.due();
-        check_due(&due)?;
-        let count = self.save_report(&reports, &header.columns, &accepted, channel)?;
-        due.retain(|other| *other != name);
-        reports.set_due(&due)?;
+        let spill = &resources.spill;
+        let max_bytes = MAX_BYTES + MAX_BYTES_A_KEY * most_keys;
+        let entries = receive(channel, header.entries, max_bytes, spill)?;
+        let mut count = 0;
+        if !reports.is_outdated(name) {
+            let receipts = self.own_receipts(&secret, query_id, channel, spill)?;
+            let accepted = accept(&entries, &receipts, &secret, &header.columns, max_bytes, channel, spill)?;
+            count = self.save_report(&reports, &header.columns, &accepted, channel)?;
+        }
+        reports.settle(name, resources.cancel)?;
         Ok(count)
     }
 
@@ -118,7 +117,12 @@ impl Granted<'_> {
         accepted: &Sorted<Accepted<'static>>,
         channel: &dyn Channel,
     ) -> Result<u64> {
-        let mut old = reports.last().ok().flatten().map_or(BatchReader::empty(), |(_, records)| records);
+        let last = match reports.last() {
+            // The master key was reset.
+            Err(error) if error.code() == Code::MasterKey => None,
+            last => last?,
+        };
+        let mut old = last.map_or(BatchReader::empty(), |(_, records)| records);
         let mut ledger = self.ledger()?;
         let mut accepted = accepted.cursor();
         let mut pulse = pulse(channel);
@@ -183,10 +187,13 @@ fn accept(
     receipts: &Sorted<OwnReceipt>,
     secret: &GrantSecret,
     columns: &[String],
+    max_bytes: u64,
     channel: &dyn Channel,
     spill: &SpillBudget,
 ) -> Result<Sorted<Accepted<'static>>> {
     let mut accepted = Sorter::<Accepted>::new(spill);
+    let name_bytes: usize = columns.iter().map(String::len).sum();
+    let mut bytes = 0;
     let mut entries = entries.cursor();
     let mut receipts = receipts.cursor();
     let mut pulse = pulse(channel);
@@ -196,6 +203,13 @@ fn accept(
             && let Some(record) = secret.root(&record_key).open_report_entry(entry)
             && share::is_record(columns, &record)
         {
+            // In a result, each row is given the names.
+            bytes += (record.len() + record.split(|byte| *byte == b'\n').count() * name_bytes) as u64;
+            ensure!(
+                bytes <= max_bytes,
+                NotAllowed,
+                "with its columns' names the report is over {max_bytes} bytes; share less"
+            );
             accepted.push(Accepted { item, record: &record })?;
         }
         pulse()?;

@@ -244,6 +244,7 @@ impl DatabaseService {
         let now = Granted::choose(&self.db, &directory, name, &query.dataset, 0, None, |_| true)?;
         let has_same_key = now.dataset.description.epoch == granted.dataset.description.epoch;
         ensure!(has_same_key, Stale, "dataset '{}' got a new secret key during the query", query.dataset);
+        ensure!(now.has_edition_of(granted), Stale, "the columns of the grant changed during the query");
         now.allows(&query.operation)
     }
 }

@@ -60,7 +60,10 @@ pub fn publish_or_refresh(context: &Context, publication: Publication) -> Result
     let Publication { name, recipe, max_removed, .. } = &publication;
     context.db.lock_dataset(name)?;
     let Some(old) = context.db.get::<Dataset>(name)? else {
-        return publish(context, publication, from_source);
+        context.db.keypair()?;
+        let first =
+            Build { name, recipe: recipe.clone(), old: None, refresh: None, max_removed: *max_removed };
+        return switch(context, &first, from_source);
     };
     if let Some(option) = recipe.differing_option(&old.recipe) {
         return Err(error!(

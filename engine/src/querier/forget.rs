@@ -53,6 +53,7 @@ pub fn forget_imports(db: &Database, partner: &str) -> Result<()> {
 /// For when the master key that sealed them is lost.
 pub fn forget_all_runs_and_answers(home: &Home) -> Result<()> {
     remove_folder(home, KEPT_FOLDER)?;
+    remove_folder(home, sent::FOLDER)?;
     remove_folder(home, runs::FOLDER)
 }
 

@@ -8,12 +8,9 @@ use zeroize::Zeroizing;
 use crate::context::Context;
 use crate::peer::QueryHeader;
 use crate::state::database::Database;
-use crate::state::exchanges::PendingRequest;
+use crate::state::exchanges::{KEPT_DAYS, PendingRequest};
 use crate::state::names::Remote;
 use crate::system::clock::now;
-
-/// After so many days a request's blinds are destroyed, and a run's result is forgotten.
-pub const KEPT_DAYS: Time = 90;
 
 const DAY: Time = 86_400_000_000;
 
@@ -39,6 +36,7 @@ pub fn keep(
         made_at: now(),
         blinding_key: header.blinding_key,
         remembers: header.remembers,
+        expects_proofs: header.expects_proofs,
     };
     db.update(&key, |_| Ok(request.clone()))?;
     Ok(())
@@ -90,6 +88,7 @@ fn open(db: &Database, key: &str, request: PendingRequest) -> Result<(Secret, Qu
     let header = QueryHeader {
         blinding_key: request.blinding_key,
         remembers: request.remembers,
+        expects_proofs: request.expects_proofs,
         ..QueryHeader::new(request.keys, Digest(*input))
     };
     Ok((Secret::from_bytes(blinds)?, header))

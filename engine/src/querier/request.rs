@@ -45,7 +45,7 @@ pub fn request(
                 let total = padded_request_keys(list.count, request.pad_to)?;
                 if version.foreign.is_none() {
                     version.check_cells(|| context.cancel.check())?;
-                    sent::save(session, &list)?;
+                    sent::save(session, &list, request.terms.remember)?;
                 } else if let Some(earlier) =
                     pending::of_input(&context.db, &request.remote, total, keys.digest)?
                 {
@@ -63,6 +63,7 @@ pub fn request(
                 QueryHeader {
                     blinding_key: options.blinding_key(),
                     remembers: request.terms.remember,
+                    expects_proofs: options.verifiable,
                     ..QueryHeader::new(total, keys.digest)
                 }
             }

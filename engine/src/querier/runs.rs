@@ -8,10 +8,9 @@ use psi_core::dataset::Description;
 use psi_core::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
-use super::pending::KEPT_DAYS;
 use crate::peer::session::Session;
 use crate::state::names::Remote;
-use crate::state::sealed_file::{PieceReader, SealedFile};
+use crate::state::sealed_file::{PieceReader, SealedFile, is_past_keeping};
 use crate::system::files::{self, Doing, name_for};
 
 pub const FOLDER: &str = "runs";
@@ -59,8 +58,4 @@ fn remove_old_runs(folder: &Path) -> Result<()> {
     }
     fs::write(&tidied, "\n").doing("write", &tidied)?;
     files::list(folder)?.iter().filter(|path| is_past_keeping(path)).try_for_each(|path| files::remove(path))
-}
-
-fn is_past_keeping(path: &Path) -> bool {
-    files::age(path).is_some_and(|age| age > DAY * KEPT_DAYS as u32)
 }

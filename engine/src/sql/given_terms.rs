@@ -83,7 +83,7 @@ impl GivenTerms {
         Ok(())
     }
 
-    /// `fresh_secret_id` is taken unless the old grant has the same columns, and is as mutual.
+    /// `fresh_secret_id` is taken unless the old grant is in force, has the same columns, and is as mutual.
     pub fn next_grant(
         &self,
         old: Option<&Grant>,
@@ -95,7 +95,8 @@ impl GivenTerms {
         let old_columns = old.map(|old| old.columns(shared));
         let columns = self.columns_of(shared)?.or(old_columns.clone()).unwrap_or_else(|| shared.clone());
         let mutual = self.mutual.or(old.map(|old| old.mutual)).unwrap_or(false);
-        let unchanged = old.filter(|old| old.mutual == mutual && old_columns.as_ref() == Some(&columns));
+        let in_force = old.filter(|old| old.terms.expires.is_none_or(|expires| expires > now()));
+        let unchanged = in_force.filter(|old| old.mutual == mutual && old_columns.as_ref() == Some(&columns));
         Ok(Grant {
             terms: self.apply(old.map(|old| old.terms.clone()))?,
             partner_id: partner.id.clone(),

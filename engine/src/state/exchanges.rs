@@ -10,6 +10,9 @@ use super::record::Record;
 use super::store::Table;
 use super::vault::Sealed;
 
+/// After so many days a request's blinds are destroyed, and a run's result is forgotten.
+pub const KEPT_DAYS: Time = 90;
+
 /// The pointer to a partner's version that came as files.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Import {
@@ -30,6 +33,9 @@ pub struct PendingRequest {
     /// The dataset's public key, if the keys were blinded additively.
     #[serde(default)]
     pub blinding_key: Option<PublicKey>,
+    /// Whether its answer must carry proofs.
+    #[serde(default)]
+    pub expects_proofs: bool,
     /// Whether it left out the keys whose answers are kept.
     #[serde(default)]
     pub remembers: bool,

@@ -20,9 +20,22 @@ const FOLDER: &str = "reports";
 /// So many of a partner's latest queries may still be reported.
 const MAX_DUE: usize = 64;
 
+/// As many as there are requests that are free to repeat.
+const MAX_SETTLED: usize = 200;
+
+/// The names of a partner's latest queries, oldest first.
+#[derive(Default, Serialize, Deserialize)]
+struct Queries {
+    /// Charged, and not reported yet.
+    due: Vec<Digest>,
+    /// So many of those are older than the last report's.
+    outdated: usize,
+    settled: Vec<Digest>,
+}
+
 pub struct Reports {
     last: SealedFile,
-    due: SealedFile,
+    queries: SealedFile,
     /// The ids of the dataset and of the partner, so that nothing passes to a later one of that name.
     parties: [String; 2],
 }
@@ -52,24 +65,59 @@ impl Reports {
         let file =
             |path, what| SealedFile::new(db, path, format!("{what} {name} {partner_name}"), "delete it");
         Ok(Self {
-            due: file(path.with_extension("due"), "due reports")?,
+            queries: file(path.with_file_name(queries_name(name)), "reported queries")?,
             last: file(path, "report")?,
             parties: [dataset.id.clone(), partner.id.clone()],
         })
     }
 
-    /// Every change takes this first.
+    /// Whoever takes a report holds this, so a partner's reports come one at a time.
     pub fn lock(&self, cancel: &Cancel) -> Result<Lockable> {
         self.last.lock(cancel)
     }
 
-    /// Names the queries that were charged and are not reported yet. A list that cannot be read starts afresh.
-    pub fn due(&self) -> Vec<Digest> {
-        self.due.open().ok().flatten().map(|(due, _)| due).unwrap_or_default()
+    /// Allows one report for a query that was charged, however often a request by files is answered.
+    pub fn expect(&self, name: Digest, cancel: &Cancel) -> Result<()> {
+        self.change_queries(cancel, |queries| {
+            if !queries.due.contains(&name) && !queries.settled.contains(&name) {
+                queries.due.push(name);
+            }
+        })
     }
 
-    pub fn set_due(&self, due: &[Digest]) -> Result<()> {
-        self.due.save(&&due[due.len().saturating_sub(MAX_DUE)..], |_| Ok(()))
+    pub fn is_due(&self, name: Digest) -> bool {
+        self.queries().due.contains(&name)
+    }
+
+    /// Whether a later query has been reported, whose report must not give way to this one's.
+    pub fn is_outdated(&self, name: Digest) -> bool {
+        let queries = self.queries();
+        queries.due.iter().take(queries.outdated).any(|due| *due == name)
+    }
+
+    pub fn settle(&self, name: Digest, cancel: &Cancel) -> Result<()> {
+        self.change_queries(cancel, |queries| {
+            if let Some(position) = queries.due.iter().position(|due| *due == name) {
+                queries.settled.push(queries.due.remove(position));
+                queries.outdated = position.max(queries.outdated.saturating_sub(1));
+            }
+        })
+    }
+
+    /// A list that cannot be read starts afresh.
+    fn queries(&self) -> Queries {
+        self.queries.open().ok().flatten().map(|(queries, _)| queries).unwrap_or_default()
+    }
+
+    fn change_queries(&self, cancel: &Cancel, change: impl FnOnce(&mut Queries)) -> Result<()> {
+        let _turn = self.queries.lock(cancel)?;
+        let mut queries = self.queries();
+        change(&mut queries);
+        let too_many = queries.due.len().saturating_sub(MAX_DUE);
+        queries.due.drain(..too_many);
+        queries.outdated = queries.outdated.saturating_sub(too_many);
+        queries.settled.drain(..queries.settled.len().saturating_sub(MAX_SETTLED));
+        self.queries.save(&queries, |_| Ok(()))
     }
 
     pub fn last(&self) -> Result<Option<(Head, BatchReader<'_, Reported<'static>>)>> {
@@ -96,11 +144,14 @@ pub fn forget_partner(home: &Home, partner: &str) -> Result<()> {
 
 pub fn forget_dataset(home: &Home, dataset: &str) -> Result<()> {
     for folder in home.find(FOLDER).map_or(Ok(Vec::new()), |all| files::list(&all))? {
-        let path = folder.join(name_for(dataset));
-        files::remove(&path.with_extension("due"))?;
-        files::remove(&path)?;
+        files::remove(&folder.join(queries_name(dataset)))?;
+        files::remove(&folder.join(name_for(dataset)))?;
     }
     Ok(())
+}
+
+fn queries_name(dataset: &str) -> String {
+    name_for(&format!("queries of {dataset}"))
 }
 
 fn folder_name(partner: &str) -> String {

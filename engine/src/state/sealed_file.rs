@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use psi_core::{Cancel, Error, Result, error};
 use serde::Serialize;
@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
 use super::database::Database;
+use super::exchanges::KEPT_DAYS;
 use super::vault::{Sealed, Vault};
 use crate::rows::spill::{BatchReader, BatchWriter, Packed, first_bytes};
 use crate::system::file_lock::{LockMode, Lockable, POLL};
@@ -137,4 +138,9 @@ impl<'a> PieceReader<'a> {
             self.file.by_ref().take(count as u64).read_to_end(&mut bytes).doing("read", &self.of.path)?;
         if read == count { Ok(bytes) } else { Err(self.damaged()) }
     }
+}
+
+/// For the files of runs and of requests.
+pub fn is_past_keeping(path: &Path) -> bool {
+    files::age(path).is_some_and(|age| age.as_secs() > 86_400 * KEPT_DAYS as u64)
 }

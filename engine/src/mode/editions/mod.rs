@@ -85,7 +85,7 @@ impl Maker<'_> {
         let followed = before.map(|(old, changes)| self.following(old, changes)).transpose();
         match unless_damaged(followed)?.flatten().flatten() {
             Some(edition) => Ok(edition),
-            None => self.afresh(),
+            None => Ok(Edition { previous: before.map(|(old, _)| old.manifest), ..self.afresh()? }),
         }
     }
 

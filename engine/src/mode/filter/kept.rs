@@ -29,6 +29,7 @@ pub struct KeptAnswers {
 struct Head {
     protocol: String,
     epoch: String,
+    is_verifiable: bool,
     public_key: Option<PublicKey>,
 }
 
@@ -47,7 +48,9 @@ impl KeptAnswers {
         let file = session.kept_file("answers")?;
         let _turn = file.lock(&session.context.cancel)?;
         let Description { protocol, epoch, parameters, .. } = description.clone();
-        let head = Head { protocol, epoch, public_key: parameters.public_key };
+        let options = parameters.options(&|| Ok(()));
+        let head =
+            Head { protocol, epoch, is_verifiable: options.verifiable, public_key: options.blinding_key() };
         if file.open::<Head>()?.is_some_and(|(kept, _)| kept != head) {
             files::remove(&file.path)?;
         }

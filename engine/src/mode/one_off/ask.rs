@@ -11,7 +11,7 @@ use super::look_up::{Received, look_up};
 use crate::mode::query::keys::QueryKeys;
 use crate::mode::query::matches::{Matches, Wanted};
 use crate::mode::query::order::Order;
-use crate::peer::deadline::Deadline;
+use crate::peer::deadline::{BYTES_AS_SLOW_AS_A_KEY, Deadline};
 use crate::peer::session::Session;
 use crate::peer::{Peer, QueryHeader};
 use crate::rows::items::ItemList;
@@ -64,7 +64,9 @@ pub fn ask(
         if sizes.publisher == 0 || total == 0 {
             return Ok(None);
         }
-        let channel = Deadline::new(channel, total + sizes.publisher, context.db.settings.timeout);
+        let record_bytes = records.map_or(0, |records| records.sealed_bytes() as u64);
+        let work = total + sizes.publisher * (1 + record_bytes / BYTES_AS_SLOW_AS_A_KEY);
+        let channel = Deadline::new(channel, work, context.db.settings.timeout);
         let secret = Key::random()?;
         let run = Run { channel: &channel, sizes, secret, scratch: &spill, spare_bytes: lease.spare_bytes };
         send_keys(protocol, &run, reply, &items, &mut ours, progress)?;

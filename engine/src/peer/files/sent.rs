@@ -6,22 +6,32 @@ use psi_core::{Result, error};
 use crate::peer::session::Session;
 use crate::rows::items::ItemList;
 use crate::state::names::Remote;
-use crate::state::sealed_file::SealedFile;
+use crate::state::sealed_file::{SealedFile, is_past_keeping};
 use crate::system::files::{self, name_for};
 
-/// A list takes 36 bytes a key, so only those of a dataset's latest requests are kept.
-const MAX_LISTS: usize = 16;
+pub const FOLDER: &str = "sent";
+
+/// A whole source's list takes 36 bytes a key, so only those of a dataset's latest requests are kept.
+const MAX_WHOLE_LISTS: usize = 16;
+
+/// Ends the name of a list of only the new keys. Its response cannot be opened without it, so it lasts as its request does.
+const NEW_KEYS: &str = "new";
 
 pub fn folder_name(remote: &Remote) -> String {
-    format!("sent/{}", name_for(&remote.to_string()))
+    format!("{FOLDER}/{}", name_for(&remote.to_string()))
 }
 
 /// Keeps the items of the session's query.
-pub fn save(session: &Session, list: &ItemList) -> Result<()> {
-    let file = file_of(session)?;
-    let mut earlier = files::list(files::parent(&file.path))?;
-    earlier.sort_by_cached_key(|path| files::age(path));
-    earlier.iter().skip(MAX_LISTS - 1).try_for_each(|path| files::remove(path))?;
+pub fn save(session: &Session, list: &ItemList, has_only_new_keys: bool) -> Result<()> {
+    let mut file = file_of(session)?;
+    let (old, mut recent): (Vec<_>, _) =
+        files::list(files::parent(&file.path))?.into_iter().partition(|path| is_past_keeping(path));
+    recent.retain(|path| path.extension().is_none());
+    recent.sort_by_cached_key(|path| files::age(path));
+    old.iter().chain(recent.iter().skip(MAX_WHOLE_LISTS - 1)).try_for_each(|path| files::remove(path))?;
+    if has_only_new_keys {
+        file.path.set_extension(NEW_KEYS);
+    }
     file.save_records::<Item>(&(), |saved| {
         let mut items = list.items.reader();
         while let Some(item) = items.next()? {
@@ -32,12 +42,15 @@ pub fn save(session: &Session, list: &ItemList) -> Result<()> {
 }
 
 pub fn load(session: &Session) -> Result<ItemList> {
-    let file = file_of(session)?;
+    let mut file = file_of(session)?;
+    if !file.path.exists() {
+        file.path.set_extension(NEW_KEYS);
+    }
     let ((), pieces) = file.open()?.ok_or_else(|| {
         error!(
             BadData,
             "the source has changed since the request was made, or the request left out remembered keys, and its list \
-             of keys is no longer kept; run it on the same rows with the same options, or make a new request"
+             of keys is no longer kept; make a new request"
         )
     })?;
     let mut saved = pieces.into_records::<Item>();

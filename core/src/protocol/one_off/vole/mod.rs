@@ -19,6 +19,8 @@ mod trees;
 
 use std::ops::RangeInclusive;
 
+use psi_kernel::with_stack_wiped;
+
 use self::rounds::{FIRST_POOL_MESSAGES, Rounds};
 use super::{Charged, Members, OneOff, OwnTags, Reply, Run, Sizes, Tags};
 use crate::Result;
@@ -69,11 +71,11 @@ impl OneOff for Vole {
     }
 
     fn ask(&self, run: &Run, items: Members, tags: OwnTags) -> Result<()> {
-        join::ask(run, items, tags)
+        with_stack_wiped(|| join::ask(run, items, tags))
     }
 
     fn evaluate(&self, run: &Run, _: Charged, items: Members, tags: Tags) -> Result<()> {
-        join::answer(run, items, tags)
+        with_stack_wiped(|| join::answer(run, items, tags))
     }
 }
 

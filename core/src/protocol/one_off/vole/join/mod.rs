@@ -52,22 +52,33 @@ pub fn answer(run: &Run, items: Members, tags: Tags) -> Result<()> {
     let entries = SortedEntries::new(run, &store, items)?;
     let party = Publisher { channel: *channel, seed, secret, transfers };
     let mut supply = Supply::new(party, *channel, seed, correlations(run.sizes.querier))?;
-    let mut columns = Wiped::zeros(0);
+
+    // No key is read before the whole store has come. Otherwise the pace of each segment would tell the querier how
+    // many of our keys lie there, and an empty one would rule out a share of all possible keys.
+    let segment_bytes = ELEMENT_BYTES * store.columns();
+    let all_bytes = ELEMENT_BYTES as u64 * correlations(run.sizes.querier);
+    let mut shelf = run.scratch.shelf(all_bytes)?;
+    for at in (0..all_bytes).step_by(segment_bytes) {
+        let shares = supply.take(store.columns())?;
+        let masked = channel.receive_exactly(segment_bytes, "the store")?;
+        let mut products: Wiped<u128> = (0..store.columns()).map(|at| element(&masked, at)).collect();
+        times_offset(&mut products, *delta);
+        let sums =
+            shares.iter().zip(products.iter()).map(|(Share([b]), product)| (b ^ product).to_le_bytes());
+        shelf.write(at, sums.collect::<Wiped<_>>().as_flattened())?;
+    }
+
+    let mut columns = Wiped::zeros(segment_bytes);
+    let mut next_segment = 0;
     entries.each_batch(PUBLISHER_BATCH, &mut |begins_segment, entries| {
         if begins_segment {
-            let shares = supply.take(store.columns())?;
-            let masked = channel.receive_exactly(ELEMENT_BYTES * store.columns(), "the store")?;
-            let mut products: Wiped<u128> = (0..store.columns()).map(|at| element(&masked, at)).collect();
-            times_offset(&mut products, *delta);
-            columns = shares
-                .iter()
-                .zip(products.iter())
-                .map(|(Share([b]), product)| (b ^ product).to_le_bytes())
-                .collect();
+            shelf.read(next_segment, &mut columns)?;
+            next_segment += segment_bytes as u64;
         }
+        channel.keep_alive()?;
         let mut offsets: Wiped<u128> = entries.iter().map(Entry::value).collect();
         times_offset(&mut offsets, *delta);
-        let digests = channel.compute(|| store.tags(columns.as_flattened(), entries, &offsets));
+        let digests = channel.compute(|| store.tags(&columns, entries, &offsets));
         tags(&digests, &entries.iter().map(|entry| entry.position).collect::<Vec<_>>())
     })
 }
