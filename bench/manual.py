@@ -35,8 +35,8 @@ LINES = [
     Line("Join on PostgreSQL, from a table", "postgres, join 11,041 keys"),
     Line("Refresh, with 1% of the keys replaced", "refresh"),
     Line(
-        "Join 2^20 keys a side once, `spot_fast`",
-        "spot_fast, 1048576 in 1048576",
+        "Join 2^20 keys a side once, `vole`",
+        "vole, 1048576 in 1048576",
         "SecretFlow RR22",
     ),
     Line(

@@ -50,7 +50,7 @@ def reported(work: str, unit: str, figure: float) -> Row:
     return Row(work, unit, figure, "none", None, "reported")
 
 
-def against_peer(work: str, ours: Sample, share: int, peer: str, theirs: Sample | None) -> Row:
+def against_peer(work: str, ours: Sample, share: float, peer: str, theirs: Sample | None) -> Row:
     """Our CPU time may be one `share`th of the peer's."""
     target = f"1/{share} of {peer}" if share > 1 else peer
     if theirs is None:

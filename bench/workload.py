@@ -88,6 +88,11 @@ class Workload:
     def pair(self) -> Pair:
         return self.start_pair(DuckDbParty, "files")
 
+    @property
+    def kernel(self) -> str:
+        """The backend that masks, which `PSI_KERNEL` can choose."""
+        return str(self.pair.publisher.value("SELECT kernel FROM psi.status"))
+
     @cached_property
     def table_pairs(self) -> dict[str, Pair]:
         """A pair on each engine, with the files loaded as the tables `customers` and `leads`."""

@@ -52,7 +52,7 @@ def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
             querier.call("aggregate", "bigco.circuit", "leads", key="email", run_id="saved")
         elif name != "summed":
             pair.count("leads", name, "email", run_id="saved", protocol=options.get("protocol"))
-    carry(publisher, call_sql("export", "shared"), querier, "filter_blobs")
+    carry(publisher, call_sql("export", "shared", partner="acme"), querier, "filter_blobs")
     querier.call("import", "bigco", "filter_blobs")
     carry(querier, call_sql("request", "bigco.shared", "leads", key="email"), publisher, "request")
     carry(publisher, call_sql("respond", "acme", "request"), querier, "response")

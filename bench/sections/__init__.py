@@ -8,6 +8,7 @@ from bench.sections import (
     bandwidth,
     circuit,
     filter_size,
+    gls254,
     growth,
     interop,
     join,
@@ -17,11 +18,13 @@ from bench.sections import (
     one_off,
     overhead,
     papers,
+    partnership,
     postgres,
     precomputed,
     publish,
     reader,
     refresh,
+    vole,
 )
 from bench.workload import Workload
 
@@ -33,6 +36,8 @@ TABLES: dict[str, Sections] = {
         "kernel": kernel.measure,
         "publish": publish.measure,
         "join": join.measure,
+        "gls254": gls254.measure,
+        "vole": vole.measure,
         "filter": filter_size.measure,
         "postgres": postgres.measure,
         "refresh": refresh.measure,
@@ -44,6 +49,7 @@ TABLES: dict[str, Sections] = {
         "circuit-cells": circuit.cells,
         "circuit-time": circuit.last_touch,
     },
+    "partnership": {"partnership": partnership.measure},
     "reader": {"reader": reader.measure},
     "growth": {"growth": growth.measure},
     "overhead": {"overhead": overhead.measure, "pair": interop.pair_ids},
@@ -52,10 +58,24 @@ TABLES: dict[str, Sections] = {
     "interop": {"openmined": interop.openmined, "spark": interop.spark},
     "kiss": {"kiss": papers.kiss},
     "resende-aranha": {"resende-aranha": papers.resende_aranha},
-    "large": {"large-publish": large.publishing, "large-query": large.querying},
+    "large": {
+        "large-publish": large.publishing,
+        "large-query": large.querying,
+        "large-vole": vole.large,
+    },
 }
 
 SECTIONS: Sections = {name: run for table in TABLES.values() for name, run in table.items()}
 
 # The others take long, and have no peer.
-USUAL = ["default", "circuit", "reader", "growth", "overhead", "one-off", "precomputed", "interop"]
+USUAL = [
+    "default",
+    "circuit",
+    "partnership",
+    "reader",
+    "growth",
+    "overhead",
+    "one-off",
+    "precomputed",
+    "interop",
+]

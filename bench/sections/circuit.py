@@ -1,7 +1,8 @@
-"""Protocol `circuit`, from CSV files to cells, beside a peer's bare intersection of the same keys."""
+"""Protocol `circuit`, from CSV files to cells, beside a peer's bare intersection."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -29,7 +30,7 @@ class Case:
     theirs: Path
     ours: Path
     plain: str
-    publish: dict[str, object] = field(default_factory=dict)
+    publish: dict[str, Any] = field(default_factory=dict)
     ask: dict[str, object] = field(default_factory=dict)
 
 
@@ -133,7 +134,7 @@ def start(workload: Workload, name: str) -> Pair:
 
 
 def write(pair: Pair, name: str, select: str, rows: int) -> Path:
-    """A third database writes it, so that neither party's memory has grown before it is measured."""
+    """A third database writes it, so that neither party's memory grows before it is measured."""
     path = pair.publisher.folder.parent / f"{name}-{rows}.csv"
     with duckdb.connect() as plain:
         plain.execute(

@@ -13,9 +13,10 @@ def measure(workload: Workload) -> list[Row]:
     samples = [join(workload) for _ in range(workload.runs)]
     ours = workload.best("join, filter cached", samples)
 
+    factor = 4.5 if workload.kernel == "ifma" else 3
     work = f"`psi.join`, {workload.querier_keys:,} keys"
     return [
-        against_peer(work, ours, 2, "SecretFlow online", workload.secretflow.get("online")),
+        against_peer(work, ours, factor, "SecretFlow online", workload.secretflow.get("online")),
         Row(
             "The same, on the wire",
             "bytes",

@@ -27,7 +27,7 @@ def measure(workload: Workload) -> list[Row]:
 
 def fastest_backend(times: dict[str, float]) -> str:
     """Of those that this CPU runs, the one that the extension chooses."""
-    return next(name for name in ("ifma", "avx2", "portable") if name in times)
+    return next(name for name in ("ifma", "avx2", "neon", "portable") if name in times)
 
 
 def microseconds_per_key(workload: Workload, example: str, *options: str) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """The protocols without a filter, from `publish` to result rows, and what `advise` says of them."""
 
 from bench import trial
-from bench.measure import Row, Sample, against_peer, number, reported
+from bench.measure import Row, Sample, against_peer, cheapest, number, reported
 from bench.peers import secretflow
 from bench.trial import Sets
 from bench.workload import Workload
@@ -57,6 +57,8 @@ def measure(workload: Workload) -> list[Row]:
 def rr22(workload: Workload, sets: Sets) -> Sample | None:
     if not workload.with_peers:
         return None
+    if "SecretFlow RR22" in workload.samples:
+        return cheapest(workload.samples["SecretFlow RR22"])
     files, samples = (sets.file("customers"), sets.file("leads")), []
     for number_of_run in range(workload.runs):
         run = secretflow.run_balanced("rr22", *files, workload.folder / f"rr22-{number_of_run}")

@@ -14,9 +14,10 @@ def measure(workload: Workload) -> list[Row]:
     ours = workload.best("publish, 2 threads", two)
     wall_one, wall_two = (min(each.wall_seconds for each in samples) for samples in (one, two))
 
+    factor = 3.5 if workload.kernel == "ifma" else 2
     work = f"`psi.publish`, {workload.publisher_keys:,} keys"
     return [
-        against_peer(work, ours, 2, "SecretFlow offline", workload.secretflow.get("offline")),
+        against_peer(work, ours, factor, "SecretFlow offline", workload.secretflow.get("offline")),
         against_peer(work, ours, 8, "OpenMined set-up", workload.openmined.get("setup")),
         Row(
             f"The same on 2 threads ({wall_one / wall_two:.2f}x)",

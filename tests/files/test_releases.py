@@ -52,7 +52,11 @@ def test_saved_state(fixture, start, tmp_path):
             len(str(path.relative_to(querier.data))) < 100 for path in querier.home.rglob("*")
         )
     assert querier.call("import", "bigco", "filter_blobs")["version"] == 2
-    assert any("delta" in part for part, _ in publisher.sql(call_sql("export", "shared", since=1)))
+    export = call_sql("export", "shared", since=1, partner="acme")
+    assert any("delta" in part for part, _ in publisher.sql(export))
+    if fixture.parent.name < "0.4.0":
+        with fails("call", "run psi.refresh before"):
+            publisher.call("grant", "shared", "acme", share="")
 
     if fixture.parent.name != "0.1.0":
         assert publisher.value("SELECT id = psi.pair_encrypt('id', 'saved') FROM paired")
@@ -82,11 +86,20 @@ def test_saved_state(fixture, start, tmp_path):
         assert name == "summed" or matches(name, protocol, run_id="saved") == 60
     assert [differ for _, differ in querier.sql(differing)] == [False]
 
+    # The shared columns are now in the grant's own cells, and the verifiable dataset can be mutual.
+    assert not any("records" in part for part, _ in publisher.sql(export))
+    match = call_sql("match", "bigco.shared", "leads", key="email", id="n")
+    shared = querier.sql(f"SELECT id, shared->>'n' FROM ({match}) m")
+    assert sorted(shared) == sorted([("139", "0"), *((str(n), str(n)) for n in range(40, 100))])
+    publisher.call("grant", "cuckoo", "acme", mutual=True)
+    agreed = {"key": "email", "mutual": True, "max_publisher_keys": 100}
+    assert len(querier.sql(call_sql("match", "bigco.cuckoo", "leads", **agreed))) == 61
+
     # What was stored under a name stays with its identity.
     spent = "SELECT keys_spent FROM psi.grants WHERE dataset = 'shared'"
-    assert publisher.value(spent) == 400
+    assert publisher.value(spent) == 500
     publisher.call("drop_partner", "acme")
-    for name, identity, keys in ("acme", "sha256:" + "ab" * 32, 0), ("new", querier.identity, 400):
+    for name, identity, keys in ("acme", "sha256:" + "ab" * 32, 0), ("new", querier.identity, 500):
         publisher.call("add_partner", name, identity)
         publisher.call("grant", "shared", name, max_keys=1)
         assert publisher.value(f"{spent} AND partner = '{name}'") == keys

@@ -1,4 +1,4 @@
-"""A dataset `d` of protocol `circuit`, with its keys in the column `k` unless a test says otherwise."""
+"""A dataset `d` of protocol `circuit`, with its keys by default in the column `k`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

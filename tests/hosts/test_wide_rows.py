@@ -40,3 +40,20 @@ def test_a_queriers_long_group_names_are_refused(published):
             call_sql("aggregate", "bigco.summed", source, key="email", group_by="name")
         )
     assert published.keys_left("summed") == 10_000_000
+
+
+def test_a_postgres_join_reads_whole_only_the_rows_that_match(postgres_pair):
+    pair, querier = postgres_pair, postgres_pair.querier
+    querier.sql("""
+        CREATE TABLE wide (n int, email text, body text);
+        ALTER TABLE wide ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO wide SELECT n, 'user' || n || '@example.com', repeat('x', 20000)
+            FROM generate_series(995, 2999) g(n);
+        DELETE FROM wide WHERE n = 997;
+        SET temp_file_limit = '1MB'""")
+    rows = querier.sql(f"SELECT n, length(body) FROM ({pair.join_sql('wide')}) j")
+    assert rows == [(n, 20000) for n in (995, 996, 998, 999)]
+
+    querier.sql("CREATE TABLE child () INHERITS (leads)")
+    querier.sql("INSERT INTO child VALUES (1, 'user1@example.com')")
+    assert len(pair.join()) == 101

@@ -99,7 +99,8 @@ def test_the_plan_is_free_and_tells_the_charge_and_the_bytes(pair):
 
     offer = pair.querier.call("offers", "bigco")
     assert offer["keys"] == 2400
-    assert offer["query"] == granted["query"] and '"v" AS publisher_value_1' in offer["query"]
+    assert offer["query"] == granted["query"]
+    assert '"v" AS publisher_value_1' in offer["query"]
 
 
 def test_thresholds_totals_and_the_remainder(pair):

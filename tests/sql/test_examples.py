@@ -24,7 +24,8 @@ def lift_is_within_its_interval(rows, plain):
 
 def credit_is_within_its_error(rows, plain):
     for (campaign, revenue, error), (name, linear) in zip(rows, plain, strict=True):
-        assert campaign == name and abs(revenue - linear) < 4 * error < linear / 2
+        assert campaign == name
+        assert abs(revenue - linear) < 4 * error < linear / 2
 
 
 # What each story's last table is held to.
@@ -35,7 +36,8 @@ PLAIN = {
             SELECT campaign, o.email, price - coalesce(amount, 0) AS revenue
             FROM orders o LEFT JOIN refunds USING (order_id) JOIN impressions i ON i.email = o.email
             WHERE bought_at > seen_at AND bought_at <= seen_at + to_days(if(clicked, 28, 1))
-            QUALIFY row_number() OVER (PARTITION BY order_id ORDER BY clicked DESC, seen_at DESC) = 1
+            QUALIFY row_number()
+                OVER (PARTITION BY order_id ORDER BY clicked DESC, seen_at DESC) = 1
         ), cells AS (
             SELECT campaign, count(DISTINCT email) AS buyers, count(*) AS n, sum(revenue) AS revenue
             FROM credited GROUP BY ALL HAVING buyers >= 50)

@@ -100,7 +100,8 @@ def keys(reader):
 def aggregates(reader):
     Pair(reader.bigco, reader.acme)
     reader.bigco.sql("""
-        CREATE TABLE impressions AS SELECT n % 301 || '@x.example' AS email, 'c' || n % 2 AS campaign,
+        CREATE TABLE impressions AS
+            SELECT n % 301 || '@x.example' AS email, 'c' || n % 2 AS campaign,
             TIMESTAMP '2026-03-05' + n * INTERVAL '1 minute' AS seen_at, 0.25 AS cost
         FROM generate_series(1, 400) AS g(n)""")
     reader.acme.sql("""

@@ -268,10 +268,6 @@ impl<'a> Granted<'a> {
         );
         let Self { db, dataset, terms, accounts, .. } = self;
         let receipt = request.map(|request| self.receipt(request));
-        let is_repeat = receipt
-            .filter(|_| self.is_mutual())
-            .map(|receipt| accounts.read().map(|spent| spent.has_paid(receipt)));
-        let is_report_due = self.is_mutual() && !is_repeat.transpose()?.unwrap_or(false);
         let query = Answering {
             db,
             dataset,
