@@ -15,6 +15,7 @@ import struct
 import subprocess
 import tempfile
 import uuid
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,9 @@ import rbcl
 from pyarrow import flight
 
 Json = dict[str, Any]
+
+# rbcl bundles all of libsodium, but wraps only ristretto255.
+SODIUM = rbcl._sodium
 
 BATCH_KEYS = 16_384
 FRAME = pa.schema([pa.field("payload", pa.binary(), nullable=False)])
@@ -169,6 +173,8 @@ class Version:
     manifest: str
     parameters: Json
     payloads: dict[str, bytes]
+    # The grant's, once a query has been charged.
+    secret: bytes = b""
 
     def part(self, family: str, part_bits: int, fingerprint: bytes) -> bytes:
         number = int.from_bytes(fingerprint, "big") >> (128 - part_bits)
@@ -185,26 +191,50 @@ class Version:
 
     def record(self, tag: bytes) -> list[Json] | None:
         """The rows shared for the tag, or None if its record is missing or unreadable."""
-        records, fingerprint = self.parameters["records"], fingerprint_of(tag)
-        payload, width = self.part("records", records["part_bits"], fingerprint), records["width"]
+        record_key = sha256(b"psi/1/record-key" + tag).digest()
+        root = sha256(b"psi/1/grant-root" + self.secret + record_key).digest()
+        padded, length, index = b"", 0, 0
+        while len(padded) < 4 + length:
+            if (cell := self.cell(root, index)) is None:
+                return None
+            padded, index = padded + cell, index + 1
+            length = int.from_bytes(padded[:4], "little")
+        names, lines = self.parameters["share"], padded[4 : 4 + length].splitlines()
+        return [dict(zip(names, json.loads(line), strict=True)) for line in lines]
+
+    def cell(self, root: bytes, index: int) -> bytes | None:
+        cells = self.parameters["cells"]
+        address = sha256(b"psi/1/cell-address" + root + index.to_bytes(4, "little")).digest()[:16]
+        payload, width = self.part("cells", cells["part_bits"], address), cells["cell_bytes"]
         size = 16 + 24 + width + 16
-        low, high = 0, len(payload) // size
-        while low < high:
-            middle = (low + high) // 2
-            before = payload[middle * size : middle * size + 16] < fingerprint
-            low, high = (middle + 1, high) if before else (low, middle)
-        entry = payload[low * size : (low + 1) * size]
-        if len(entry) != size or entry[:16] != fingerprint:
+        starts = range(0, len(payload), size)
+        start = size * bisect_left(starts, address, key=lambda at: payload[at : at + 16])
+        entry = payload[start : start + size]
+        if entry[:16] != address:
             return None
-        key, nonce, sealed = sha256(b"psi/1/record-key" + tag).digest(), entry[16:40], entry[40:]
+        key, nonce, sealed = sha256(b"psi/1/cell-key" + root).digest(), entry[16:40], entry[40:]
         plain, length = ctypes.create_string_buffer(width), ctypes.c_ulonglong
-        # rbcl bundles all of libsodium, but wraps only ristretto255.
-        if rbcl._sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(
-            plain, None, None, sealed, length(len(sealed)), fingerprint, length(16), nonce, key
+        if SODIUM.crypto_aead_xchacha20poly1305_ietf_decrypt(
+            plain, None, None, sealed, length(len(sealed)), address, length(16), nonce, key
         ):
             return None
-        names, lines = self.parameters["share"], plain.raw.rstrip(b"\0").splitlines()
-        return [dict(zip(names, json.loads(line), strict=True)) for line in lines]
+        return plain.raw
+
+
+class ReplyBox:
+    """A key pair for one query, for which the publisher seals the grant's secret."""
+
+    def __init__(self) -> None:
+        self.public, self.private = ctypes.create_string_buffer(32), ctypes.create_string_buffer(32)
+        SODIUM.crypto_box_keypair(self.public, self.private)
+
+    def open(self, sealed: bytes, secret_id: str) -> bytes:
+        secret, length = ctypes.create_string_buffer(32), ctypes.c_ulonglong(len(sealed))
+        ensure(len(sealed) == 80, "the grant's secret has the wrong length")
+        SODIUM.crypto_box_seal_open(secret, sealed, length, self.public, self.private)
+        named = sha256(b"psi/1/grant-secret-id" + secret.raw).hexdigest()
+        ensure(named == secret_id, "the grant's secret is not that of its cells")
+        return secret.raw
 
 
 # The wire
@@ -344,7 +374,11 @@ class Querier(ExitStack):
         self, query_id: str, operation: str, version: Version, blinded: list[bytes]
     ) -> list[bytes]:
         """Has the elements multiplied by the dataset's key. This is what is charged."""
-        pin = {"dataset": version.dataset, "manifest": version.manifest}
+        pin: Json = {"dataset": version.dataset, "manifest": version.manifest}
+        cells, box = version.parameters.get("cells") if operation == "match" else None, ReplyBox()
+        if cells:
+            reply_to = {"address": box.public.raw.hex(), "secret_id": cells["secret_id"]}
+            pin["sharing"] = {"reply_to": reply_to}
         command = control(query_id=query_id, operation=operation, keys=len(blinded), **pin)
         starts = range(0, len(blinded), BATCH_KEYS)
         requests = [b"".join(blinded[start : start + BATCH_KEYS]) for start in starts]
@@ -353,6 +387,8 @@ class Querier(ExitStack):
             with writer:
                 received, answers = payloads_of(reader), []
                 ensure(next(received, None) == b"", "the query was not accepted")
+                if cells:
+                    version.secret = box.open(next(received, b""), cells["secret_id"])
                 if requests:
                     writer.begin(FRAME)
                 for request in requests:

@@ -60,14 +60,25 @@ impl Scene {
     fn new() -> Self {
         let [publisher, querier] = [(); 2].map(|()| Party::new(None).unwrap());
         for (party, name, other) in [(&publisher, "q", &querier), (&querier, "p", &publisher)] {
-            party.call("add_partner", &[("name", name), ("identity", &keypair(other).identity().to_string())]).unwrap();
+            party
+                .call("add_partner", &[("name", name), ("identity", &keypair(other).identity().to_string())])
+                .unwrap();
         }
         publisher.put("t", numbers(0..20));
         querier.put("t", numbers(15..25));
         // Nearly half of all keys pass this filter, so a report that went by it would show.
-        let options = [("name", "d"), ("source", "t"), ("key", "k"), ("kind", "exact"), ("verifiable", "true"), ("fpr", "0.5")];
+        let options = [
+            ("name", "d"),
+            ("source", "t"),
+            ("key", "k"),
+            ("kind", "exact"),
+            ("verifiable", "true"),
+            ("fpr", "0.5"),
+        ];
         publisher.call("publish", &options).unwrap();
-        publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "1e6"), ("mutual", "true")]).unwrap();
+        publisher
+            .call("grant", &[("dataset", "d"), ("partner", "q"), ("max_keys", "1e6"), ("mutual", "true")])
+            .unwrap();
         let scene = Self { publisher, querier };
         scene.import_altered(|_, _| ());
         scene
@@ -78,7 +89,9 @@ impl Scene {
         let export = self.publisher.call("export", &[("dataset", "d"), ("partner", "q")]).unwrap();
         let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
         let mut entries = manifest.parts[1].decode(blob(&export, "cells-00000")).unwrap().to_vec();
-        let Form::Cells { cells, .. } = &mut manifest.description.parameters.form else { panic!("it has no cells") };
+        let Form::Cells { cells, .. } = &mut manifest.description.parameters.form else {
+            panic!("it has no cells")
+        };
         alter(cells, &mut entries);
         let (part, cells) = Part::encode(&manifest.description, "cells-00000".into(), &entries).unwrap();
         manifest.parts[1] = part;
@@ -157,7 +170,8 @@ fn a_wrong_answer_gives_no_report() {
     let (envelope, secret) = opened(&response, "response-00000");
     let (_, mut answer) = opened(&response, "response-00001");
     answer[..64].rotate_left(32);
-    let error = scene.report_of(signed(&keypair(&scene.publisher), &envelope, &[&secret, &answer])).unwrap_err();
+    let error =
+        scene.report_of(signed(&keypair(&scene.publisher), &envelope, &[&secret, &answer])).unwrap_err();
     assert!(error.message().contains("proof"), "{error}");
 }
 
@@ -196,7 +210,8 @@ fn a_query_is_reported_once_and_never_over_a_later_one() {
     assert_eq!(scene.take(earlier.clone()).unwrap(), "0");
     scene.respond(request).unwrap();
     assert!(scene.take(earlier).unwrap_err().message().contains("no report is due"));
-    let matched = scene.publisher.call("matched", &[("dataset", "d"), ("partner", "q"), ("source", "t")]).unwrap();
+    let matched =
+        scene.publisher.call("matched", &[("dataset", "d"), ("partner", "q"), ("source", "t")]).unwrap();
     assert_eq!(matched.lines(&["id"]).unwrap(), ["18", "19"]);
 }
 
@@ -211,4 +226,33 @@ fn unmatched_rows_change_neither_the_receipts_nor_the_size() {
         message.chunks(EMPTY_ENTRY_BYTES).map(|entry| entry[4..20].to_vec()).collect::<Vec<_>>()
     });
     assert!(receipts[0].is_sorted() && BTreeSet::from(receipts).len() == 1);
+}
+
+#[test]
+fn a_response_is_opened_only_under_the_key_and_the_proofs_of_its_request() {
+    for keeps_key in [true, false] {
+        let scene = Scene::new();
+        let Scene { publisher, querier } = &scene;
+        publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
+        let export = publisher.call("export", &[("dataset", "d")]).unwrap();
+        let import = |blobs: Table| {
+            querier.put("blobs", blobs);
+            querier.call("import", &[("partner", "p"), ("source", "blobs")]).unwrap();
+        };
+        import(export.clone());
+        let response = scene.respond(querier.call("request", &QUERY).unwrap()).unwrap();
+
+        let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
+        let parameters = &mut manifest.description.parameters;
+        let key = serde_json::to_value(parameters.public_key.take()).unwrap();
+        parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
+        parameters.setup[0] ^= u8::from(!keeps_key);
+        import(table([(
+            "manifest".to_owned(),
+            keypair(publisher).sign(&manifest.encode().unwrap()).unwrap(),
+        )]));
+        querier.put("blobs", response);
+        let error = querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat()).unwrap_err();
+        assert!(error.message().contains("another public key, or no proofs"), "{error}");
+    }
 }

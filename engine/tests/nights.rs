@@ -16,10 +16,17 @@ enum Event {
     /// The publisher's rows: a person, and a number that gives its columns.
     Refresh(BTreeSet<(u8, u8)>),
     Rotate,
-    Grant { columns: usize, mutual: bool },
+    Grant {
+        columns: usize,
+        mutual: bool,
+    },
     RevokeAndGrant,
     Purge,
-    Ask { people: BTreeSet<u8>, remember: bool, by_files: bool },
+    Ask {
+        people: BTreeSet<u8>,
+        remember: bool,
+        by_files: bool,
+    },
 }
 
 struct Partnership {
@@ -61,20 +68,34 @@ impl Partnership {
     fn new() -> Self {
         let network = Arc::new(MemoryNetwork::default());
         let [publisher, querier] = [(); 2].map(|()| Party::new(Some(network.clone())).unwrap());
-        let identity = |party: &Party| party.call("identity", &[]).unwrap().lines(&["identity"]).unwrap().remove(0);
+        let identity =
+            |party: &Party| party.call("identity", &[]).unwrap().lines(&["identity"]).unwrap().remove(0);
         publisher.call("add_partner", &[("name", "q"), ("identity", &identity(&querier))]).unwrap();
-        querier.call("add_partner", &[("name", "p"), ("identity", &identity(&publisher)), ("url", "p")]).unwrap();
+        querier
+            .call("add_partner", &[("name", "p"), ("identity", &identity(&publisher)), ("url", "p")])
+            .unwrap();
         publisher.call("serve", &[("address", "p")]).unwrap();
         let rows = (0..12).map(|person| (person, person % 6)).collect();
-        let partnership = Self { publisher, querier, rows, columns: "tier", mutual: false, kept: BTreeSet::new(), spent: 0 };
+        let partnership = Self {
+            publisher,
+            querier,
+            rows,
+            columns: "tier",
+            mutual: false,
+            kept: BTreeSet::new(),
+            spent: 0,
+        };
         partnership.publish();
         partnership.grant();
         partnership
     }
 
     fn publish(&self) {
-        let line = |(person, number): &(u8, u8)| format!("{person},{},{}", values(*number)["tier"], values(*number)["note"]);
-        self.publisher.put("t", Table::parse(["k,tier,note".to_owned()].into_iter().chain(self.rows.iter().map(line))));
+        let line = |(person, number): &(u8, u8)| {
+            format!("{person},{},{}", values(*number)["tier"], values(*number)["note"])
+        };
+        self.publisher
+            .put("t", Table::parse(["k,tier,note".to_owned()].into_iter().chain(self.rows.iter().map(line))));
         let options = [
             ("name", "d"),
             ("source", "t"),
@@ -92,7 +113,13 @@ impl Partnership {
 
     fn grant(&self) {
         let mutual = self.mutual.to_string();
-        let terms = [("dataset", "d"), ("partner", "q"), ("max_keys", "1e6"), ("share", self.columns), ("mutual", &mutual)];
+        let terms = [
+            ("dataset", "d"),
+            ("partner", "q"),
+            ("max_keys", "1e6"),
+            ("share", self.columns),
+            ("mutual", &mutual),
+        ];
         self.publisher.call("grant", &terms).unwrap();
     }
 
@@ -128,7 +155,8 @@ impl Partnership {
         self.querier.put("t", Table::parse(["k,own".to_owned()].into_iter().chain(own_rows)));
         let mut query = vec![("remote", "p.d"), ("source", "t"), ("key", "k")];
         query.extend(remember.then_some(("remember", "true")));
-        let agreement: Arguments = if self.mutual { &[("mutual", "true"), ("max_publisher_keys", "1000")] } else { &[] };
+        let agreement: Arguments =
+            if self.mutual { &[("mutual", "true"), ("max_publisher_keys", "1000")] } else { &[] };
         let found = if by_files {
             self.ask_by_files(&query, agreement)
         } else {
@@ -140,7 +168,10 @@ impl Partnership {
         let expected = common.clone().map(|(person, number)| format!("{person},{}", self.shared(*number)));
         assert_eq!(lines(&found, &["id", "shared"]), expected.collect());
         if self.mutual {
-            let reported = self.publisher.call("matched", &[("dataset", "d"), ("partner", "q"), ("source", "t")]).unwrap();
+            let reported = self
+                .publisher
+                .call("matched", &[("dataset", "d"), ("partner", "q"), ("source", "t")])
+                .unwrap();
             let expected = common.map(|(person, _)| format!(r#"{person},{{"own":"own{person}"}}"#));
             assert_eq!(lines(&reported, &["id", "shared"]), expected.collect());
         }
@@ -149,7 +180,10 @@ impl Partnership {
         if remember {
             self.kept.extend(people);
         }
-        assert_eq!(lines(&self.publisher.call("grants", &[]).unwrap(), &["keys_spent"]), [self.spent.to_string()].into());
+        assert_eq!(
+            lines(&self.publisher.call("grants", &[]).unwrap(), &["keys_spent"]),
+            [self.spent.to_string()].into()
+        );
     }
 
     fn ask_by_files(&self, query: Arguments, agreement: Arguments) -> Table {

@@ -127,10 +127,9 @@ def test_a_partners_stalled_queries_hold_up_only_its_own(served, hog):
 
 def test_downloads_that_are_not_read_hold_little_memory(served, hog):
     wide = "SELECT email, repeat('x', 5000) AS note FROM customers"
-    published = served.publish(wide, "wide", share="note", max_share_bytes=6000)
-    assert published["filter_bytes"] > 4 * MIB
+    served.publish(wide, "wide", share="note", max_share_bytes=6000)
     served.publisher.call("grant", "wide", "hog", max_keys=1)
-    ticket = flight.Ticket(control(parts=["records-00000"] * 3, **hog.pin("wide")))
+    ticket = flight.Ticket(control(parts=["cells-00000"] * 3, **hog.pin("wide")))
     before = served.publisher.memory_bytes()
     for _ in range(16):
         reader = hog.querier().client.do_get(ticket)

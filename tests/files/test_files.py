@@ -23,14 +23,14 @@ def offline(published):
 def test_every_query_function_and_a_free_repeat(offline):
     offline.publish(share="n", replace=True)
     offline.publisher.call("grant", "customers", "acme", max_keys=200)
-    send_filter(offline)
+    send_filter(offline, partner="acme")
     send_request(offline)
     offline.querier.close()
     offline.querier.open()
     for _ in range(2):
         send_response(offline)
         assert spent(offline) == 200
-    assert result(offline) == [(100, 200, 0, 2)]
+    assert result(offline)[0][:4] == (100, 200, 0, 2)
     shared = [json.loads(row[3])["n"] for row in result(offline, function="match")]
     assert sorted(shared) == list(range(900, 1000))
     join = offline.join_sql().replace("'email'", "'email', response := 'response'")
@@ -38,8 +38,7 @@ def test_every_query_function_and_a_free_repeat(offline):
 
     ids = "SELECT DISTINCT query_id FROM psi.audit WHERE keys = 200"
     assert offline.publisher.sql(ids) == offline.querier.sql(ids) != []
-    with fails("call", "source has changed"):
-        result(offline, "SELECT * FROM leads WHERE n <> 905")
+    assert result(offline, "SELECT * FROM leads WHERE n <> 905")[0][:2] == (99, 199)
     send_request(offline)
     with fails("policy", "budget"):
         send_response(offline)
@@ -55,7 +54,7 @@ def test_a_count_dataset_with_no_key_or_several_blobs(offline, last):
     send_filter(offline)
     send_request(offline, "many")
     send_response(offline)
-    assert result(offline, "many") == [(min(last, 999), last, 0, 2)]
+    assert result(offline, "many")[0][:4] == (min(last, 999), last, 0, 2)
     with fails("policy", "psi.count"):
         result(offline, "many", "match")
 
@@ -90,7 +89,7 @@ def test_changes_since_a_version(offline):
 
     send_request(offline)
     send_response(offline)
-    assert result(offline) == [(85, 200, 0, 4)]
+    assert result(offline)[0][:4] == (85, 200, 0, 4)
     publisher.call("rotate", "customers")
     with fails("call", "another version"):
         send_response(offline)

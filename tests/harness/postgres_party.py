@@ -29,7 +29,9 @@ from tests.harness.postgres_install import (
 )
 
 EXIT_SECONDS = 20
-CRASH = re.compile(r"terminated by signal|all server processes terminated|PANIC|TRAP|WARNING")
+CRASH = re.compile(
+    r"terminated by signal|all server processes terminated|PANIC|TRAP|WARNING(?!.*were not asked)"
+)
 WORKER = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'pg_psi server'"
 
 

@@ -43,7 +43,7 @@ def test_a_role_without_grants_can_call_nothing_and_read_nothing(roles):
         "SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'v') "
         "AND relnamespace::regnamespace::text LIKE 'psi%'"
     )
-    assert len(relations) == 8
+    assert len(relations) == 9
     for role in "stranger", "nobody":
         for source in [*(name for (name,) in relations), "psi.identity()", "psi_private.audit()"]:
             denied(party, f"SELECT * FROM {source}", role)

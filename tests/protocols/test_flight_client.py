@@ -83,8 +83,8 @@ def test_a_dataset_of_several_parts(start, tmp_path):
     with bigco.connect() as querier:
         parts = querier.download("parts", "match", "customers", reveal="matches").payloads
         found = querier.match("customers", emails)
-    assert {"filter-00001", "records-00001"} <= parts.keys()
-    assert len(parts["records-00001"]) > 1 << 20, "a blob must come in several chunks"
+    assert {"filter-00001", "cells-00001"} <= parts.keys()
+    assert len(parts["cells-00001"]) > 1 << 20, "a blob must come in several chunks"
     assert found == {email: [{"n": n}] for email, n in expected.items()}
 
 

@@ -122,7 +122,9 @@ def test_advice(start, engine):
         return {row["protocol"]: row for row in rows}
 
     once = advice(2**20, 2**20)
-    assert sorted(once) == sorted([*PROTOCOLS, "openmined"])
+    assert sorted(once) == sorted([*PROTOCOLS, "openmined", "circuit"])
+    assert once["vole"]["bytes"] < 33e6
+    assert once["vole"]["time_rank"] == 1
     assert [name for name in PROTOCOLS if once[name]["trust"] == "honest"] == SPOT
     assert once["spot_low"]["bytes"] < 64 << 20 < once["spot_fast"]["bytes"] < 77 << 20
     # Without its samples, the advice would hold only the fixed 0.04 seconds.

@@ -97,7 +97,11 @@ def test_two_organisations(psi):
 
         assert "cannot write" in psi.fails("join", *query, "--output", "missing/out.csv")
         status, out, err = psi.run("count", *query)
-        assert (status, out) == (0, "matches,keys,skipped,version\n2,3,2,2\n")
+        assert status == 0
+        assert [line.split(",")[:4] for line in out.splitlines()] == [
+            ["matches", "keys", "skipped", "version"],
+            ["2", "3", "2", "2"],
+        ]
         assert "leads.csv: skipped 2" in err
         assert psi("join", *query) == JOINED
         shared = {
@@ -109,7 +113,11 @@ def test_two_organisations(psi):
         assert "[cause: policy]" in psi.fails("join", *query, "--output", "out.csv")
         assert (psi.folder / "out.csv").read_text() == "earlier"
         server.terminate()
-        assert server.communicate() == ("", "")
+        out, log = server.communicate()
+        assert out == ""
+        assert [line.endswith("3 keys charged: ok") for line in log.splitlines()] == [True] * 3 + [
+            False
+        ]
         assert server.returncode == 0
 
 

@@ -17,6 +17,8 @@ EITHER = {"key": "email | phone", "kind": "email | phone"}
 PERIOD = {"period_start": "2026-02-01", "period_end": "2026-05-01", "resolution": "1 second"}
 SEEN = "impressions JOIN pub_users USING (user_id)"
 BOUGHT = "sales JOIN customers USING (customer_id)"
+# Someone without an address counts in the totals, under a key that matches nobody.
+ANY_EMAIL = "coalesce(email, user_id || '@nobody.example.com') AS email"
 ORDERS = f"SELECT email, bought_at, 1 AS n, net FROM {BOUGHT}"
 
 
@@ -77,9 +79,7 @@ def cost_by_region(pair):
 
 
 def conversions_by_frequency(pair):
-    # Someone without an address counts in the totals, under a key that matches nobody.
-    email = "coalesce(email, user_id || '@nobody.example.com') AS email"
-    rows = f"SELECT {email}, least(count(*), 21) AS g, count(*) AS n FROM {SEEN} GROUP BY 1"
+    rows = f"SELECT {ANY_EMAIL}, least(count(*), 21) AS g, count(*) AS n FROM {SEEN} GROUP BY 1"
     publish(pair, rows, group_by="g", sum="n", max_value="100", show_totals=True, **EMAIL)
     cells = ask(pair, ORDERS, key="email", sum="n")
     return [
@@ -92,13 +92,13 @@ def last_touch(pair):
     lookback = "CASE WHEN clicked THEN INTERVAL '28 days' ELSE INTERVAL '1 day' END"
     rows = f"SELECT email, campaign, seen_at, clicked, {lookback} AS lookback FROM {SEEN}"
     touches = {"event_time": "seen_at", "priority": "clicked", "lookback_column": "lookback"}
-    publish(pair, rows, group_by="campaign", max_rows=20, **touches, **PERIOD, **EMAIL)
+    publish(pair, rows, group_by="campaign", max_rows=21, **touches, **PERIOD, **EMAIL)
     cells = ask(pair, ORDERS, key="email", event_time="bought_at", sum="n, net")
     return [(c["publisher_group"], *c["sums"]) for c in cells]
 
 
 def lift(pair):
-    rows = "SELECT email, arm, opportunity_at - INTERVAL '9 seconds' AS t FROM pub_users"
+    rows = f"SELECT {ANY_EMAIL}, arm, opportunity_at - INTERVAL '9 seconds' AS t FROM pub_users"
     publish(pair, rows, group_by="arm", valid_from="t", show_totals=True, **PERIOD, **EMAIL)
     running = "sum(net) OVER (PARTITION BY email ORDER BY bought_at DESC ROWS UNBOUNDED PRECEDING)"
     orders = f"SELECT *, net * (2 * {running} - net) AS square FROM ({ORDERS}) o"

@@ -19,7 +19,6 @@ WIDER = [
     ({"reveal": "count"}, {"reveal": "aggregate"}, "reveal"),
     (GROUPED, {}, "reveal := 'matches' in place of 'aggregate'"),
     (GROUPED, {"reveal": "count"}, "reveal"),
-    ({"share": "a"}, {"share": "a, b"}, 'new column "b"'),
     ({"share": "a"}, {"share": "a", "on_duplicate": "all"}, "on_duplicate"),
     (GROUPED, GROUPED | {"group_by": "b"}, "another grouping"),
     ({}, GROUPED, "another grouping"),
@@ -28,6 +27,7 @@ WIDER = [
     ({"protocol": "poly_dh"}, {"protocol": "spot_low"}, "weaker"),
 ]
 NO_WIDER = [
+    ({"share": "a"}, {"share": "a, b"}),
     ({}, {"reveal": "count"}),
     ({}, {"reveal": "aggregate"}),
     ({"share": "a, b"}, {"share": "b", "filter": "cuckoo", "verifiable": True}),
@@ -151,7 +151,7 @@ def test_figures_are_granted_only_with_noise_or_trust(pair):
     for epsilon, limit in (2, 6), (0.25, 3):
         assert bigco.call("grant", "aggregate", "acme", epsilon=epsilon)["max_epsilon"] == limit
     with fails("policy", "needs max_value"):
-        pair.querier.sql(aggregate_sql(PEOPLE, sum="k").replace("customers", "aggregate"))
+        pair.querier.call("aggregate", "bigco.aggregate", PEOPLE, key="k", sum="k")
 
 
 def test_the_statement_that_a_refused_grant_offers_keeps_its_terms(pair):
@@ -182,7 +182,7 @@ def test_a_grant_with_neither_is_refused_with_the_statement_that_mends_it(publis
 
 def test_the_publishers_audit_is_the_same_whoever_matches(pair):
     options = {"key": "k", "kind": "exact", "reveal": "aggregate", "group_by": "g", "min_group": 1}
-    pair.publish(series("n AS g", 40), **options)
+    pair.publish(series("n AS g", 40), protocol="oprf", **options)
     pair.publisher.call("grant", "customers", "acme", min_count=1)
     for first in 1, 31, 101:
         pair.querier.sql(aggregate_sql(series("1 AS v", first + 19, first), sum="v"))
@@ -200,13 +200,13 @@ def test_an_error_names_the_key_to_the_caller_and_not_to_the_log(pair):
         party.sql(f"CREATE TABLE t AS {rows}")
     in_two = "the key 'ann@x.example' is in 'display' and 'retarget'"
     for options, detail in [
-        ({"reveal": "aggregate", "group_by": "g"}, in_two),
+        ({"reveal": "aggregate", "protocol": "oprf", "group_by": "g"}, in_two),
         ({"share": "g"}, "the key 'ann@x.example' has .*display.* and .*retarget"),
         ({"share": "g", "max_share_bytes": 11}, "the key 'ann@x.example' has .*retarget"),
     ]:
         with fails("call", detail):
             pair.publisher.sql(publish_sql("d", "t", **options))
-    pair.publish("t", key="k", kind="exact", reveal="aggregate")
+    pair.publish("t", key="k", kind="exact", reveal="aggregate", protocol="oprf")
     for options, detail in (
         ({"group_by": "g"}, in_two),
         ({"sum": "v"}, "'ann@x.example' has 'lots'"),

@@ -34,7 +34,7 @@ def companies(pair):
 
 def matches(pair, **options):
     rows = pair.querier.sql(call_sql("match", "bigco.customers", "ours", id="id", **KEY, **options))
-    return sorted((id_, on, json.loads(shared)["tier"]) for id_, _, on, shared in rows)
+    return sorted((id_, on, json.loads(shared)["tier"]) for id_, _, on, shared, _ in rows)
 
 
 def test_namesakes_with_other_domains_stay_apart(companies):
@@ -61,7 +61,7 @@ def test_by_files(companies):
         values = ", ".join(rows)
         receiver.sql(f'CREATE TABLE {table} AS SELECT * FROM (VALUES {values}) v(part, "blob")')
 
-    carry(publisher, call_sql("export", "customers"), querier, "exported")
+    carry(publisher, call_sql("export", "customers", partner="acme"), querier, "exported")
     querier.call("import", "bigco", "exported")
     carry(querier, call_sql("request", "bigco.customers", "ours", **KEY), publisher, "asked")
     carry(publisher, call_sql("respond", "acme", "asked"), querier, "answered")
@@ -69,12 +69,14 @@ def test_by_files(companies):
 
 
 def test_only_such_a_dataset_has_the_parameter_that_earlier_queriers_refuse(companies):
-    def parameters(name):
-        blob = dict(companies.publisher.sql(call_sql("export", name)))["filter-00000"]
+    def parameters(name, partner=None):
+        blob = dict(companies.publisher.sql(call_sql("export", name, partner=partner)))[
+            "filter-00000"
+        ]
         return json.loads(pa.ipc.open_stream(blob).schema.metadata[b"parameters"])
 
     companies.publisher.call("publish", "usual", "theirs", **KINDS)
-    assert parameters("customers")["fallback"] == "if_missing"
+    assert parameters("customers", "acme")["fallback"] == "if_missing"
     assert "fallback" not in parameters("usual")
 
 

@@ -16,7 +16,7 @@ def spent(pair):
 
 def test_spending_follows_a_rename_and_a_changeover(pair):
     bigco, acme = pair.publisher, pair.querier
-    terms = {"max_keys": 1000, "epsilon": 1, "max_epsilon": 3}
+    terms = {"max_keys": 1000, "epsilon": 1, "max_epsilon": 3, "trust": "honest"}
     publish(pair, series("1", 10), terms)
     cells(pair, series("1", 5))
 
@@ -132,9 +132,9 @@ def test_a_changeover_does_not_take_in_another_partner(pair):
 def test_a_repeated_response_is_free_whichever_name_has_room(pair):
     publish(pair, series("1", 10), {"max_keys": 5, "epsilon": 1})
     pair.publisher.call("add_partner", "alias", pair.querier.identity)
-    pair.publisher.call("grant", "customers", "alias", max_keys=100, epsilon=2)
+    pair.publisher.call("grant", "customers", "alias", max_keys=100, epsilon=2, trust="honest")
     send_filter(pair)
-    request = call_sql("request", "bigco.customers", series("1", 5), key="k")
+    request = call_sql("request", "bigco.customers", series("1", 5), key="k", protocol="oprf")
     carry(pair.querier, request, pair.publisher, "request")
     send_response(pair)
     send_response(pair)

@@ -69,9 +69,10 @@ def test_a_cut_query_keeps_nothing(duckdb_pair):
 
 def test_what_is_sent_does_not_depend_on_what_matched(duckdb_pair):
     pair = duckdb_pair
+    pair.querier.create_emails("more", range(7))
     for name, options in ("loose", {"fpr": 0.5}), ("none", {"source": "FROM customers LIMIT 1"}):
         pair.publish(dataset=name, **options)
-    for source, charge in ("leads", 200), ("FROM leads UNION FROM customers WHERE n < 7", 7):
+    for source, charge in ("leads", 200), ("FROM leads UNION FROM more", 7):
         for name in "customers", "loose", "none":
             before = pair.keys_left(name)
             pair.count(source, name, remember=True)

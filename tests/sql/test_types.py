@@ -120,17 +120,19 @@ def test_shared_values_arrive_intact(pair):
     assert json.loads(shared, parse_float=Decimal) == expected
 
 
-def test_records_are_sealed_and_of_one_length(pair):
+def test_cells_are_sealed_and_of_one_length(pair):
     source = (
         "SELECT n, 'secret' || repeat('x', n % 200) AS note FROM generate_series(1, 30000) g(n)"
     )
     pair.publish(source.replace("n %", "n::int %"), key="n", kind="exact", share="note")
-    blobs = pair.publisher.sql("SELECT * FROM psi.export('customers') WHERE part LIKE 'records%'")
+    export = "SELECT * FROM psi.export('customers', partner := 'acme')"
+    blobs = pair.publisher.sql(f"{export} WHERE part LIKE 'cells%'")
     tables = [pa.ipc.open_stream(blob).read_all() for _, blob in blobs]
     payloads = [table["payload"][0].as_py() for table in tables]
-    entry = 16 + 40 + json.loads(tables[0].schema.metadata[b"parameters"])["records"]["width"]
+    cells = json.loads(tables[0].schema.metadata[b"parameters"])["cells"]
+    entry = 16 + 40 + cells["cell_bytes"]
     assert len(payloads) > 1
-    assert sum(map(len, payloads)) == 30000 * entry
+    assert sum(map(len, payloads)) == cells["count"] * entry
     assert not any(len(payload) % entry or b"secret" in payload for payload in payloads)
 
     pair.querier.configure("memory_limit", "1MB")

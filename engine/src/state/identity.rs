@@ -33,7 +33,7 @@ impl OwnIdentity {
 
 impl Database {
     /// This database's key pair, made on first use.
-    pub(crate) fn keypair(&self) -> Result<Keypair> {
+    pub fn keypair(&self) -> Result<Keypair> {
         let vault = self.vault()?;
         let own = match self.get::<OwnIdentity>(IDENTITY)? {
             Some(own) => own,

@@ -36,3 +36,21 @@ impl ReplyRecords {
         key.open_once(sealed)?.split(|byte| *byte == 0).next().map(<[u8]>::to_vec)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_has_one_length_and_opens_only_under_its_own_tag() {
+        let records = ReplyRecords::for_longest(17);
+        let [own, other] = [1, 2].map(|tag| ReplyRecords::key(&Digest([tag; 32])));
+        for text in [&b""[..], b"[1]", &[b'x'; 32]] {
+            let sealed = records.seal(&own, text).unwrap();
+            assert_eq!(sealed.len(), 32 + 16);
+            assert_eq!(ReplyRecords::open(&own, &sealed).unwrap(), text);
+            assert_eq!(ReplyRecords::open(&other, &sealed), None);
+            assert_eq!(ReplyRecords::open(&own, &sealed[1..]), None);
+        }
+    }
+}

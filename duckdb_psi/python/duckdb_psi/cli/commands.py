@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from duckdb_psi.cli import report
+from duckdb_psi.cli import report, terminal
 from duckdb_psi.cli.output import Output
 from duckdb_psi.cli.session import Session
 from duckdb_psi.files import File, respell
@@ -89,7 +89,7 @@ def demo(args: Namespace, scratch: Path) -> None:
         publisher.run(call("grant", "demo", "querier", max_keys=UNLIMITED))
         url = publisher.value(call("serve", "127.0.0.1:0"))
         querier.run(call("add_partner", "publisher", publisher.value(call("identity")), url=url))
-        with naming(ours):
+        with naming(ours), terminal.without_server_log():
             join(querier, "publisher.demo", ours, querying, output)
         for session, file, named in (publisher, theirs, publishing), (querier, ours, querying):
             report.notes(file)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 
 from duckdb_psi.messages import printable
 
@@ -30,3 +32,14 @@ def show_progress(stage: str, done: int = 0, total: int | None = None) -> None:
 
 def clear_progress() -> None:
     show_progress("")
+
+
+@contextmanager
+def without_server_log() -> Iterator[None]:
+    """The extension writes that to descriptor 2. What Python writes still shows."""
+    with open(os.dup(2), "w") as own, redirect_stderr(own), open(os.devnull, "w") as nothing:
+        os.dup2(nothing.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(own.fileno(), 2)
