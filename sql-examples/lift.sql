@@ -35,4 +35,4 @@ CREATE TABLE arms AS SELECT publisher_group AS arm, sums[1] / publisher_keys AS 
 SELECT test.mean::decimal(8, 2) AS test, control.mean::decimal(8, 2) AS control, (test.mean - control.mean)::decimal(8, 2) AS lift,
     (1.96 * sqrt(test.variance + control.variance))::decimal(8, 2) AS plus_or_minus
     FROM arms test, arms control WHERE test.arm = 'test' AND control.arm = 'control';
--- ~> ?
+-- ~> 14.38 | 11.40 | 2.98 | 0.77

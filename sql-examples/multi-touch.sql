@@ -28,4 +28,6 @@ SELECT * FROM psi.add_partner('platform', :platform_identity, url := :platform_u
 SELECT publisher_group AS campaign, sums[1]::bigint AS revenue, sqrt(sums[2])::bigint AS standard_error
     FROM psi.aggregate('platform.touches', 'sales', key := 'email', event_time := 'bought_at', sum := 'revenue, variance')
     ORDER BY campaign;
--- ~> ?
+-- ~> audio | 28304 | 1690
+-- ~> spring | 71327 | 2659
+-- ~> video | 53677 | 2289

@@ -140,7 +140,7 @@ fn a_filter_without_cells_gives_an_empty_report() {
         cells.count = 0;
         entries.clear();
     });
-    assert_eq!(opened(&scene.report(), "report-00000").1, []);
+    assert!(opened(&scene.report(), "report-00000").1.is_empty());
 }
 
 #[test]

@@ -14,7 +14,6 @@ use crate::mode::query::order::Order;
 use crate::peer::deadline::{BYTES_AS_SLOW_AS_A_KEY, Deadline};
 use crate::peer::session::Session;
 use crate::peer::{Peer, QueryHeader};
-use crate::rows::items::ItemList;
 use crate::rows::spill::{Field, Raw, Sorter, SpillBudget, Spool};
 use crate::state::progress::Progress;
 use crate::system::memory::{Allowance, plausible};
@@ -55,8 +54,10 @@ pub fn ask(
         BadData,
         "{total} keys are too many for this protocol; use protocol 'oprf'"
     );
-    // This comes before the query opens, since the time that it takes tells the keys from the padding.
-    let items = Order::ranked(keys, &peer.blinds, total).to_list(&spill)?;
+    let order = Order::ranked(keys, &peer.blinds, total);
+    // Padding is made before the query opens, since the time that it takes would tell it from the keys.
+    let padded = (total > keys.count).then(|| order.to_list(&spill)).transpose()?;
+    let order = padded.as_ref().map_or(order, |list| Order::listed(list, &peer.blinds, total));
 
     let mut ours = OwnTags { records: Sorter::new(&spill), count: 0, with_record_keys: records.is_some() };
     let header = QueryHeader { wants_records: records.is_some(), ..QueryHeader::new(total, keys.digest) };
@@ -69,7 +70,7 @@ pub fn ask(
         let channel = Deadline::new(channel, work, context.db.settings.timeout);
         let secret = Key::random()?;
         let run = Run { channel: &channel, sizes, secret, scratch: &spill, spare_bytes: lease.spare_bytes };
-        send_keys(protocol, &run, reply, &items, &mut ours, progress)?;
+        send_keys(protocol, &run, reply, &order, &mut ours, progress)?;
         receive_reply(&channel, reply, records, &spill, progress).map(Some)
     })?;
     let Some(theirs) = theirs else { return Ok(Matches::without_records(RoaringTreemap::new(), &spill)) };
@@ -85,13 +86,13 @@ fn send_keys(
     protocol: &dyn OneOff,
     run: &Run,
     reply: Reply,
-    items: &ItemList,
+    order: &Order,
     ours: &mut OwnTags,
     progress: &mut Progress,
 ) -> Result<()> {
-    let mut items = items.items.reader();
+    let mut items = order.keys();
     let mut record = Vec::new();
-    protocol.ask(run, &mut |count| items.take_items(count), &mut |rank, tag| {
+    protocol.ask(run, &mut |count| Ok(items.take(count)?.0), &mut |rank, tag| {
         record.clear();
         record.extend_from_slice(&reply.cut(tag)[..reply.tag_bytes()]);
         (rank as u32).write(&mut record);

@@ -7,12 +7,12 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use psi_core::Result;
-use rayon::slice::ParallelSliceMut;
 
 use super::spool::record_length;
 use super::{Packed, Raw, SpillBudget, Spool, SpoolReader};
 
 const MIN_RUNS_MERGED: usize = 4;
+const MIN_ENTRIES_SPLIT: usize = 1 << 13;
 
 pub struct Sorter<R> {
     run: SortedRun,
@@ -195,7 +195,7 @@ impl SortedRun {
     fn sort(&mut self) {
         // Outside a pool, rayon would start threads that nothing ends.
         match rayon::current_thread_index() {
-            Some(_) => self.entries.par_sort_unstable_by_key(|entry| entry.prefix),
+            Some(_) => sort_on_threads(&mut self.entries, rayon::current_num_threads()),
             None => self.entries.sort_unstable_by_key(|entry| entry.prefix),
         }
         for ties in self.entries.chunk_by_mut(|a, b| a.prefix == b.prefix) {
@@ -213,6 +213,17 @@ impl SortedRun {
         }
         self.data = data;
     }
+}
+
+/// Gives each thread a range of prefixes. The standard library's sort is faster than rayon's own.
+fn sort_on_threads(entries: &mut [Entry], threads: usize) {
+    if threads == 1 || entries.len() < MIN_ENTRIES_SPLIT {
+        return entries.sort_unstable_by_key(|entry| entry.prefix);
+    }
+    let low_threads = threads / 2;
+    let middle = entries.len() / threads * low_threads;
+    let (low, _, high) = entries.select_nth_unstable_by_key(middle, |entry| entry.prefix);
+    rayon::join(|| sort_on_threads(low, low_threads), || sort_on_threads(high, threads - low_threads));
 }
 
 /// Most records start with a hash, so `prefix` orders them without a look at the data.
