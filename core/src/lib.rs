@@ -32,6 +32,7 @@ pub mod dataset;
 pub mod error;
 pub mod filter;
 pub mod interop;
+pub mod ipc;
 pub mod key;
 mod lock;
 pub mod parallel;

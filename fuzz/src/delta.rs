@@ -4,8 +4,8 @@ use psi_core::Digest;
 use psi_core::dataset::share::Records;
 use psi_core::dataset::{Description, Form, Manifest, Part, delta};
 use psi_core::filter::{self, Filter, Layout};
+use psi_core::ipc;
 use psi_core::registry::Protocol;
-use psi_core::wire::ipc;
 
 use crate::accepted;
 use crate::filter::{NAMES, fingerprints, probe, read_layout, write_layout};

@@ -4,7 +4,8 @@
 use bytes::Bytes;
 use psi_connectors::{Keypair, SIGNATURE_BYTES};
 use psi_core::dataset::{Manifest, Part};
-use psi_core::wire::{Envelope, ipc};
+use psi_core::ipc;
+use psi_core::wire::Envelope;
 use psi_engine::in_process::{Party, Table};
 
 use crate::accepted;

@@ -91,8 +91,9 @@ fn rows(mut input: Input) -> bool {
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let text = br#"[1.50,"a\u00e9",{"b":[null,true]}]"#;
+    let cell = [&(text.len() as u32).to_le_bytes()[..], text].concat();
     let mut seeds = vec![
-        [&[0, 48, 0], &field(&[0; 104])[..], &field(text), &[0xff; 104]].concat(),
+        [&[0, 2, 0], &field(&[0; 104])[..], &field(&cell), &[0xff; 104]].concat(),
         [&[1, 1, 0], &field(b"x,y,z")[..], text].concat(),
     ];
     for (number, filter) in (0..).zip(NAMES.map(|name| filter::named(name).unwrap())) {

@@ -5,12 +5,13 @@ use psi_core::Digest;
 use psi_core::dataset::share::Records;
 use psi_core::dataset::{Description, Form, Manifest, Parameters, Part, delta};
 use psi_core::filter::{self, Layout};
+use psi_core::ipc;
 use psi_core::key::{KeySpec, Side};
 use psi_core::policy::Reveal;
 use psi_core::protocol::aggregate::{Group, Plan, Points};
 use psi_core::protocol::one_off::Sizes;
 use psi_core::registry::{PROTOCOLS, Protocol};
-use psi_core::wire::{Direction, Envelope, ipc};
+use psi_core::wire::{Direction, Envelope};
 
 use crate::accepted;
 use crate::input::{Input, seed};

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use psi_core::Digest;
 use psi_core::interop::openmined::{Builder, Point, Request, Response, Setup, Shape};
 use psi_core::interop::pair::{Encoding, PairFunction, PairKey};
-use psi_core::wire::{self, Inquiry, Offer, Query, Ticket, ipc};
+use psi_core::ipc;
+use psi_core::wire::{self, Inquiry, Offer, Query, Ticket};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

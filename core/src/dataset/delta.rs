@@ -8,7 +8,7 @@ use crate::dataset::{Description, Manifest, Parameters};
 use crate::filter::MAX_PART_BYTES;
 use crate::filter::bits::{BitReader, BitWriter};
 use crate::filter::multiset::{compare, merge};
-use crate::wire::ipc;
+use crate::ipc;
 use crate::{Digest, Result, ensure, error};
 
 const PREFIX: &str = "delta-";

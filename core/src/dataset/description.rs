@@ -6,13 +6,13 @@ use super::cells::Cells;
 use super::form::{Contents, Form};
 use super::share::{self, MAX_RECORD_BYTES, Records};
 use crate::filter::{FPR_RANGE, Filter, Layout, MAX_PART_BITS};
+use crate::ipc::Metadata;
 use crate::key::{Fallback, KeySpec, Rules};
 use crate::policy::{Reveal, Time};
 use crate::protocol::aggregate::{Group, Points};
 use crate::protocol::circuit::{MAX_IDENTIFIERS, Schema};
 use crate::protocol::{Options, PublicKey};
 use crate::registry::{Capability, Protocol};
-use crate::wire::ipc::Metadata;
 use crate::{Result, Tick, ensure, error};
 
 /// Each blob of a version carries this as schema metadata.

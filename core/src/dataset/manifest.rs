@@ -11,7 +11,7 @@ use bytes::Bytes;
 
 use super::description::Description;
 use crate::filter::MAX_PART_BYTES;
-use crate::wire::ipc;
+use crate::ipc;
 use crate::{Digest, Result, ensure, error};
 
 #[derive(Debug, Clone, PartialEq)]

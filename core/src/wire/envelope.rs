@@ -4,8 +4,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Description;
+use crate::ipc;
 use crate::protocol::aggregate::Plan;
-use crate::wire::{Offer, Sharing, ipc};
+use crate::wire::{Offer, Sharing};
 use crate::{Result, error};
 
 /// What all blobs of one request, or of one response, say alike.

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::ipc::{FORMAT_VERSION, check_version};
 use super::sharing::Sharing;
+use crate::ipc::{FORMAT_VERSION, check_version};
 use crate::key::Rules;
 use crate::protocol::aggregate::Plan;
 use crate::protocol::circuit::{Proposal, ReleaseTerms};

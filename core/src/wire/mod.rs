@@ -1,7 +1,6 @@
-//! What two parties say to each other beside a protocol's own messages, and how it is framed.
+//! What two parties say to each other beside a protocol's own messages.
 
 mod envelope;
-pub mod ipc;
 mod messages;
 mod operation;
 mod sharing;

@@ -6,7 +6,8 @@ use crate::peer::files::terms;
 use bytes::Bytes;
 use psi_connectors::Identity;
 use psi_core::dataset::{Description, Manifest, delta};
-use psi_core::wire::{Offer, ipc};
+use psi_core::ipc;
+use psi_core::wire::Offer;
 use psi_core::{Cancel, Digest, Error, Result, ensure, error};
 
 use crate::context::Context;

@@ -18,6 +18,12 @@ pub fn has_pmull() -> bool {
 #[derive(Clone, Copy)]
 pub struct Block(uint64x2_t);
 
+#[inline]
+#[target_feature(enable = "neon,aes")]
+fn pmull(x: u64, y: u64) -> uint64x2_t {
+    vreinterpretq_u64_p128(vmull_p64(x, y))
+}
+
 /// Methods that are one expression of intrinsics each.
 macro_rules! intrinsics {
     ($(fn $name:ident$(<$constant:ident>)?($this:ident $(, $argument:ident)?) { $call:expr })*) => {$(
@@ -59,7 +65,7 @@ impl Words for Block {
 
     intrinsics! {
         fn clmul<WHICH>(self, other) {
-            vreinterpretq_u64_p128(vmull_p64(self.to_words()[WHICH as usize & 1], other.to_words()[WHICH as usize >> 4]))
+            pmull(self.to_words()[WHICH as usize & 1], other.to_words()[WHICH as usize >> 4])
         }
         fn equals(self, other) { vceqq_u64(self.0, other.0) }
         fn lows(self, other) { vzip1q_u64(self.0, other.0) }

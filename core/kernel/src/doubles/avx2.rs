@@ -34,6 +34,10 @@ pub fn with_features<R>(work: impl FnOnce() -> R) -> R {
     unsafe { run(work) }
 }
 
+pub fn wipe(vector: &mut Floats) {
+    zeroize::Zeroize::zeroize(vector);
+}
+
 /// Reads from memory each time, where the compiler would keep the value and spill something else.
 #[inline(always)]
 pub fn fetch(vector: &__m256d) -> __m256d {

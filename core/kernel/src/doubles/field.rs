@@ -159,7 +159,7 @@ impl Vector {
 
 impl Zeroize for Vector {
     fn zeroize(&mut self) {
-        self.0.zeroize();
+        self.0.iter_mut().for_each(wipe);
     }
 }
 

@@ -43,6 +43,11 @@ pub fn with_features<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+pub fn wipe(vector: &mut Floats) {
+    // SAFETY: a vector is plain data, and all zeros are a valid one.
+    unsafe { zeroize::zeroize_flat_type(vector) }
+}
+
 #[inline(always)]
 pub fn fetch(vector: &Floats) -> Floats {
     *vector

@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 use psi_connectors::{Identity, Keypair, verify};
-use psi_core::wire::{self, Offer, ipc};
+use psi_core::ipc;
+use psi_core::wire::{self, Offer};
 use psi_core::{Result, error};
 
 use crate::state::names::Remote;
