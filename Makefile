@@ -163,3 +163,4 @@ build/venv-%/installed: $(REQUIREMENTS)/%.txt
 	@touch $@
 
 include packaging.mk
+include pipelines.mk
