@@ -5,15 +5,7 @@ TARGET=aarch64-unknown-linux-gnu
 
 scripts/ensure_packages.sh qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 
-# Where rustup cannot add the target, the standard library is built from conda-forge's copy of its source.
-build_std=
-if [ ! -d "$(rustc --print target-libdir --target $TARGET)" ] && ! rustup target add $TARGET 2>/dev/null; then
-    source=$PWD/build/rust-src
-    version=$(rustc --version | cut -d ' ' -f 2)
-    [ -d "$source" ] || micromamba create --yes --quiet --prefix "$source" --channel conda-forge --no-deps "rust-src=$version"
-    export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT="$source/lib/rustlib/src/rust/library"
-    build_std=-Zbuild-std
-fi
+. scripts/rust_target.sh
 
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER='qemu-aarch64 -L /usr/aarch64-linux-gnu'
