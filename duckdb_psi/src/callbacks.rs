@@ -7,18 +7,20 @@ use psi_engine::{Batch, Call, Digest, Input, Result, Step, Type, Values, ensure,
 
 use crate::api::{Chunk, Connection, Output, Scalar, Snapshot, Source, Ty};
 use crate::instance::{Instance, Running};
-use crate::scalars::{normalize, pair};
+use crate::scalars::{catalog, normalize, pair, shared_value};
 use crate::values::{type_named, unescape};
 use crate::{settings, sql};
 
 type Callback = fn(&Instance, &Snapshot, &Chunk, &mut Output) -> Result<()>;
 
 pub fn register(connection: &Connection, instance: &Arc<Instance>) -> Result<()> {
-    let scalars: [(&str, &[Ty], Ty, Callback); 9] = [
+    let scalars: [(&str, &[Ty], Ty, Callback); 11] = [
         ("psi_pair_encrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Encrypt, s, i, o)),
         ("psi_pair_reencrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Reencrypt, s, i, o)),
         ("psi_pair_decrypt", &[Ty::Text; 3], Ty::Text, |_, s, i, o| pair(PairFunction::Decrypt, s, i, o)),
         ("psi_normalize", &[Ty::Text; 4], Ty::Text, |_, _, i, o| normalize(i, o)),
+        ("psi_catalog", &[], Ty::Text, |_, _, _, o| catalog(o)),
+        ("psi_shared_value", &[Ty::Text; 2], Ty::Text, |_, _, i, o| shared_value(i, o)),
         ("psi_sql", &[Ty::Text], Ty::Text, write_sql),
         ("psi_feed", &[Ty::BigInt; 2], Ty::BigInt, feed),
         ("psi_fed", &[Ty::BigInt; 2], Ty::BigInt, end_input),

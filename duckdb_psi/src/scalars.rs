@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use psi_engine::pair::{Cipher, Encoding, PairFunction};
-use psi_engine::{Result, Type};
+use psi_engine::{Result, Type, description, shared};
 
 use crate::api::{Chunk, Output, Snapshot};
 use crate::settings;
@@ -44,4 +44,19 @@ pub fn pair(operation: PairFunction, snapshot: &Snapshot, input: &Chunk, output:
         }
     }
     output.texts(|row| Ok(results[row].take()))
+}
+
+/// `psi_catalog()`: every function and view as JSON, from which the `psi` command makes its command line.
+pub fn catalog(output: &mut Output) -> Result<()> {
+    output.texts(|_| Ok(Some(description::catalog_as_json())))
+}
+
+/// `psi_shared_value(shared, name)`: like `shared->>name`, which in DuckDB would round a number.
+pub fn shared_value(input: &Chunk, output: &mut Output) -> Result<()> {
+    let objects = input.texts(0)?;
+    let names = input.texts(1)?;
+    output.texts(|row| {
+        let (Some(object), Some(name)) = (objects.get(row), names.get(row)) else { return Ok(None) };
+        Ok(shared::value(object, &String::from_utf8_lossy(name)))
+    })
 }

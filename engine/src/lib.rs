@@ -34,7 +34,7 @@ pub use rows::values::{Batch, Values};
 pub use rows::{columns, source};
 pub use sql::call::Call;
 pub use sql::job::{Job, Step};
-pub use sql::{catalog, in_process};
+pub use sql::{catalog, description, in_process, shared};
 pub use state::audit::{has_waiting_rows, take_in_waiting_rows};
 pub use state::database::Database;
 pub use state::host_proxy::{Errand, Host, HostProxy};

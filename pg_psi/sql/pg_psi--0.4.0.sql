@@ -173,7 +173,11 @@ RETURNS TABLE (
     "max_keys" bigint,
     "period" interval,
     "expires" timestamp with time zone,
-    "mutual" boolean)
+    "mutual" boolean,
+    "group_by" pg_catalog.text,
+    "sum" pg_catalog.text,
+    "min_count" bigint,
+    "epsilon" double precision)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 REVOKE ALL ON FUNCTION psi."offers" FROM PUBLIC;
 SELECT psi_private.withhold('FUNCTION psi."offers"');

@@ -1,4 +1,5 @@
-//! Every SQL function and view. Both extensions declare theirs from this one table, so they cannot differ.
+//! Every SQL function and view. Both extensions and the `psi` command declare theirs from this one table, so they
+//! cannot differ.
 //!
 //! Programs depend on the order of parameters and columns: add at the end only.
 
@@ -13,7 +14,7 @@ use super::functions::{
 use super::param::Param;
 use super::param::Param::*;
 use super::signature::SqlType::*;
-pub use super::signature::{Columns, Function, Isolation, Parameter, Returns, SqlType};
+pub use super::signature::{Columns, Function, Isolation, Parameter, Returns, Role, SqlType};
 use super::work::Work;
 use crate::rows::input::Input;
 use crate::state::database::Database;
@@ -21,7 +22,7 @@ use crate::state::database::Database;
 /// The parameters of a query function, with its own in the middle and at the end.
 macro_rules! query_parameters {
     ([$($own:expr),*], [$($last:expr),*]) => {
-        &[required(Remote), required(Source), optional(Key, Text), $($own,)* optional(Protocol, Text),
+        &[required(Remote), required(Source), needed(Key), $($own,)* optional(Protocol, Text),
             optional(Region, Text), optional(MaxInvalid, Double),
             optional(MaxAge, Interval), optional(RunId, Text), optional(Response, Text),
             optional(PadTo, BigInt), optional(Verifiable, Boolean), $($last,)*]
@@ -116,11 +117,12 @@ const AGGREGATING: &[Parameter] = query_parameters!(
 );
 
 const IF_EXISTS: Parameter = optional(IfExists, Boolean);
+const BLOB_SOURCE: Parameter = Parameter { role: Role::Blobs, ..required(Source) };
 
 /// Those of `publish` that a cluster has too.
 macro_rules! cluster_parameters {
     ($($own:expr),*) => {
-        &[required(Name), $($own,)* optional(Key, Text), optional(Kind, Text), optional(Reveal, Text),
+        &[required(Name), $($own,)* needed(Key), needed(Kind), optional(Reveal, Text),
             optional(Protocol, Text), optional(Filter, Text), optional(Fpr, Double), optional(Replace, Boolean),
             optional(Verifiable, Boolean), optional(Region, Text), optional(MaxInvalid, Double),
             optional(MaxRemoved, Double), optional(Fallback, Text)]
@@ -182,6 +184,10 @@ static DEFINITIONS: &[Definition] = &[
             ("period", Interval),
             ("expires", Timestamp),
             ("mutual", Boolean),
+            ("group_by", Text),
+            ("sum", Text),
+            ("min_count", BigInt),
+            ("epsilon", Double),
         ],
         partners::offers,
     )
@@ -191,8 +197,8 @@ static DEFINITIONS: &[Definition] = &[
         &[
             required(Name),
             required(Source),
-            optional(Key, Text),
-            optional(Kind, Text),
+            needed(Key),
+            needed(Kind),
             optional(Reveal, Text),
             optional(Protocol, Text),
             optional(Filter, Text),
@@ -245,7 +251,7 @@ static DEFINITIONS: &[Definition] = &[
         "import",
         &[
             required(Partner),
-            required(Source),
+            BLOB_SOURCE,
             optional(Dataset, Text),
             optional(Kind, Text),
             optional(Reveal, Text),
@@ -270,7 +276,7 @@ static DEFINITIONS: &[Definition] = &[
         &[
             required(Remote),
             required(Source),
-            optional(Key, Text),
+            needed(Key),
             optional(Protocol, Text),
             optional(Region, Text),
             optional(MaxInvalid, Double),
@@ -289,21 +295,16 @@ static DEFINITIONS: &[Definition] = &[
     )
     .reading(aggregates::plan)
     .asking_partner(),
-    plain(
-        "respond",
-        &[required(Partner), required(Source), optional(Dataset, Text)],
-        BLOBS,
-        exchange::respond,
-    )
-    .reading(exchange::plan)
-    .needing(Isolation::Charges),
+    plain("respond", &[required(Partner), BLOB_SOURCE, optional(Dataset, Text)], BLOBS, exchange::respond)
+        .reading(exchange::plan)
+        .needing(Isolation::Charges),
     plain(
         "report",
         &[
             required(Remote),
             required(Source),
-            optional(Key, Text),
-            optional(Response, Text),
+            needed(Key),
+            needed(Response),
             optional(MaxPublisherKeys, BigInt),
             optional(Share, Text),
             optional(Region, Text),
@@ -315,7 +316,7 @@ static DEFINITIONS: &[Definition] = &[
     .reading(queries::plan),
     plain(
         "take_report",
-        &[required(Partner), required(Source)],
+        &[required(Partner), BLOB_SOURCE],
         &[("dataset", Text), ("partner", Text), ("matches", BigInt)],
         exchange::take_report,
     )
@@ -342,7 +343,7 @@ static DEFINITIONS: &[Definition] = &[
             optional(MaxEpsilon, Double),
             optional(Trust, Text),
             optional(MaxBytes, BigInt),
-            optional(Share, Text),
+            plain_text(Share),
             optional(Mutual, Boolean),
         ],
         TERMS,
@@ -451,7 +452,7 @@ static DEFINITIONS: &[Definition] = &[
     .asking_partner(),
     plain(
         "profile",
-        &[required(Source), optional(Key, Text), optional(Kind, Text), optional(Region, Text)],
+        &[required(Source), needed(Key), needed(Kind), optional(Region, Text)],
         &[
             ("key", Text),
             ("kind", Text),
@@ -493,7 +494,7 @@ static DEFINITIONS: &[Definition] = &[
     ),
     plain(
         "pair_key",
-        &[required(Name), optional(Key, Text), optional(Salt, Text)],
+        &[required(Name), plain_text(Key), optional(Salt, Text)],
         &[("name", Text), ("salt", Text)],
         keys::pair_key,
     ),
@@ -511,7 +512,7 @@ static DEFINITIONS: &[Definition] = &[
         ],
         cluster::key,
     ),
-    plain("cluster_publish", cluster_parameters!(required(Source)), PUBLISHED, cluster::publish)
+    plain("cluster_publish", cluster_parameters!(BLOB_SOURCE), PUBLISHED, cluster::publish)
         .reading(exchange::plan),
     plain(
         "cluster_filter",
@@ -527,7 +528,7 @@ static DEFINITIONS: &[Definition] = &[
     .asking_partner(),
     plain(
         "cluster_query",
-        &[required(Remote), required(Source), optional(Epoch, Text), optional(Protocol, Text)],
+        &[required(Remote), BLOB_SOURCE, optional(Epoch, Text), optional(Protocol, Text)],
         BLOBS,
         cluster::query,
     )
@@ -680,9 +681,19 @@ const fn view(name: &'static str, columns: Columns, run: Body) -> Definition {
 }
 
 const fn required(parameter: Param) -> Parameter {
-    Parameter { name: parameter.name(), ty: Text, optional: false }
+    Parameter { optional: false, ..needed(parameter) }
+}
+
+/// A text that SQL passes by name, and that no call can do without.
+const fn needed(parameter: Param) -> Parameter {
+    Parameter { needed: true, ..optional(parameter, Text) }
+}
+
+/// An optional text whose name stands for a source's columns in other functions, but not in this one.
+const fn plain_text(parameter: Param) -> Parameter {
+    Parameter { role: Role::Value, ..optional(parameter, Text) }
 }
 
 const fn optional(parameter: Param, ty: SqlType) -> Parameter {
-    Parameter { name: parameter.name(), ty, optional: true }
+    Parameter { name: parameter.name(), ty, optional: true, needed: false, role: parameter.role() }
 }

@@ -6,6 +6,7 @@ pub mod call;
 pub mod catalog;
 mod cells;
 mod circuit_options;
+pub mod description;
 mod functions;
 mod given_terms;
 #[doc(hidden)]
@@ -15,5 +16,6 @@ mod param;
 mod plain_query;
 mod requests;
 mod rules;
+pub mod shared;
 mod signature;
 mod work;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::signature::Role;
+
 macro_rules! params {
     ($($variant:ident = $name:literal,)*) => {
         #[derive(Clone, Copy)]
@@ -96,6 +98,20 @@ params! {
     ValidFrom = "valid_from",
     ValidUntil = "valid_until",
     Verifiable = "verifiable",
+}
+
+impl Param {
+    /// The role that it has in most functions.
+    pub const fn role(self) -> Role {
+        use Param::*;
+        match self {
+            Source => Role::Rows,
+            Response => Role::Blobs,
+            EventTime | GroupBy | Id | Key | LookbackColumn | Person | Priority | Share | Sum | ValidFrom
+            | ValidUntil => Role::Columns,
+            _ => Role::Value,
+        }
+    }
 }
 
 impl fmt::Display for Param {

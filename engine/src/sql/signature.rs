@@ -24,6 +24,22 @@ pub struct Parameter {
     pub ty: SqlType,
     /// An optional parameter is NULL by default, and the engine knows what that stands for.
     pub optional: bool,
+    /// Whether every call must give it, even if it is optional so that SQL can pass it by name.
+    pub needed: bool,
+    pub role: Role,
+}
+
+/// What an argument names. The `psi` command reads files for some of them.
+#[derive(Debug, Clone, Copy)]
+pub enum Role {
+    /// Nothing but itself.
+    Value,
+    /// A source of the caller's own rows.
+    Rows,
+    /// Columns of that source.
+    Columns,
+    /// A source of `(part, blob)` rows.
+    Blobs,
 }
 
 #[derive(Clone, Copy)]

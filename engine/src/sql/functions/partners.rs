@@ -6,10 +6,13 @@ use psi_connectors::{Identity, Proxy, Url};
 use psi_core::crypto::secret::random_id;
 use psi_core::error::printable;
 use psi_core::key::Fallback;
+use psi_core::policy::epsilon_of;
+use psi_core::protocol::circuit::Outline;
 use psi_core::{Result, ensure, error};
 use serde_json::Value;
 
 use crate::querier::{forget, offers};
+use crate::rows::columns;
 use crate::sql::cells::{Moment, Seconds};
 use crate::sql::param::Param;
 use crate::sql::plain_query::publisher_half;
@@ -112,8 +115,9 @@ pub fn offers(work: &Work) -> Result<()> {
     let partner = work.call.name(Param::Partner)?;
     for offer in offers::offers(work, &*work.network, &partner)? {
         let rules = rules::shown(&offer.kind, &offer.revisions);
-        let outline = offer.outline.and_then(|outline| serde_json::from_value(outline).ok());
-        let query = outline.and_then(|outline| publisher_half(&offer.dataset, &offer.kind, &outline));
+        let outline = offer.outline.and_then(|outline| serde_json::from_value::<Outline>(outline).ok());
+        let outline = outline.as_ref();
+        let query = outline.and_then(|outline| publisher_half(&offer.dataset, &offer.kind, outline));
         let fallback = printable(offer.fallback.as_deref().unwrap_or(Fallback::Always.name()), 40);
         let [dataset, kind, reveal, protocol, share] =
             [offer.dataset, offer.kind, offer.reveal, offer.protocol, offer.share.join(", ")]
@@ -138,9 +142,19 @@ pub fn offers(work: &Work) -> Result<()> {
             &offer.period.map(Seconds),
             &offer.expires.map(Moment),
             &offer.mutual,
+            &outline.and_then(|outline| column_list(&outline.group_by)),
+            &outline.and_then(|outline| column_list(&outline.sums)),
+            &offer.release.map(|terms| terms.min_count),
+            &offer.release.and_then(|terms| terms.epsilon).map(epsilon_of),
         ])?;
     }
     Ok(())
+}
+
+/// A partner's columns as a parameter would list them. `None` if there are none.
+fn column_list(names: &[String]) -> Option<String> {
+    let written: Vec<_> = names.iter().map(|name| columns::written(name)).collect();
+    (!written.is_empty()).then(|| printable(&written.join(", "), 4096))
 }
 
 /// A damaged partner has only its name.
