@@ -15,7 +15,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 WORKDIR /src
 COPY scripts/ensure_postgres.sh scripts/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl dpkg-dev gcc libc6-dev make perl \
+    && apt-get install -y --no-install-recommends ca-certificates curl dpkg-dev gcc libc6-dev make perl python3 \
     && sh scripts/ensure_postgres.sh
 ENV PATH=$PATH:/root/.cargo/bin
 RUN command -v cargo || { \
@@ -39,7 +39,7 @@ RUN PGRX_PG_CONFIG_PATH=pg_config cargo build --release --locked --package pg_ps
         --no-default-features --features "pg$(ls /usr/lib/postgresql)" \
     && mv target/release/libpg_psi.so . \
     && rm -rf target
-COPY scripts/package_deb.sh scripts/
+COPY scripts/package_deb.sh scripts/package_notices.py scripts/
 RUN sh scripts/package_deb.sh "$(ls /usr/lib/postgresql)" libpg_psi.so /dist
 
 

@@ -163,4 +163,6 @@ build/venv-%/installed: $(REQUIREMENTS)/%.txt
 	@touch $@
 
 include packaging.mk
+include community.mk
+include pgxn.mk
 include pipelines.mk

@@ -32,19 +32,15 @@ strip --strip-unneeded --remove-section=.comment "$module"
 install -D -m 644 -t "$root/usr/share/postgresql/$major/extension" \
     "$source/pg_psi/pg_psi.control" "$source"/pg_psi/sql/*.sql
 
-crates=$("${CARGO:-cargo}" tree --quiet --locked --manifest-path "$source/Cargo.toml" --package pg_psi \
-    --no-default-features --features "pg$major" --edges normal,no-proc-macro --prefix none --format '{p}: {l}')
 cat >"$doc/copyright" <<END
 Copyright: the pg_psi authors
 
 pg_psi is licensed under the Apache License, Version 2.0. On Debian systems its
 text is in /usr/share/common-licenses/Apache-2.0.
 
-The library is statically linked with libsodium (ISC), OpenSSL (Apache-2.0), the Rust standard library
-(MIT OR Apache-2.0) and these crates:
-
-$(echo "$crates" | sed -e '/ (\/.*): /d' -e 's/ (\*)$//' -e 's/^/  /' | LC_ALL=C sort -u)
 END
+# Minimal systems drop every file of this folder but this one, so the notices go into it.
+"${PYTHON:-python3}" "$source/scripts/package_notices.py" pg_psi >>"$doc/copyright"
 
 gzip -9n >"$doc/changelog.Debian.gz" <<END
 $package ($version) unstable; urgency=medium

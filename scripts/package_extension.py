@@ -21,18 +21,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path)
     parser.add_argument("extension", type=Path)
+    parser.add_argument(
+        "--machine", default=platform.machine(), help="the library's processor, if not this one"
+    )
     args = parser.parse_args()
-    replace(args.extension, args.library.read_bytes() + footer())
+    replace(args.extension, args.library.read_bytes() + footer(duckdb_platform(args.machine)))
 
 
-def footer() -> bytes:
-    fields = [FOOTER_FORMAT, duckdb_platform(), C_API_VERSION, version(), "C_STRUCT", "", "", ""]
+def footer(built_for: str) -> bytes:
+    fields = [FOOTER_FORMAT, built_for, C_API_VERSION, version(), "C_STRUCT", "", "", ""]
     padded = (field.encode().ljust(FIELD_BYTES, b"\0") for field in reversed(fields))
     return b"".join(padded) + bytes(SIGNATURE_BYTES)
 
 
-def duckdb_platform() -> str:
-    system, machine = platform.system(), platform.machine()
+def duckdb_platform(machine: str) -> str:
+    system = platform.system()
     if system not in SYSTEMS or machine not in MACHINES:
         sys.exit(f"cannot package for {system} on {machine}: use Linux or macOS on x86-64 or Arm")
     return f"{SYSTEMS[system]}_{MACHINES[machine]}"
