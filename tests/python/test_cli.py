@@ -1,22 +1,19 @@
 """The `psi` command, in real processes."""
 
-import csv
 import gzip
-import io
 import json
 import os
 import pty
 import signal
 import socket
 import subprocess
-import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import duckdb
 import pytest
 
 import duckdb_psi
-from tests.harness import ROOT
+from tests.harness.command import records
 from tests.harness.workbooks import workbook
 
 CUSTOMERS = "email,plan\nann@x.example,gold\nbob@x.example,free\ncy@x.example,free\n"
@@ -28,69 +25,21 @@ KEY = ["--key", "email"]
 DEMO = ["demo", "customers.csv", "leads.csv", *KEY, "--kind", "email"]
 
 
-class Psi:
-    """Runs the command in a folder with the two files."""
-
-    def __init__(self, folder):
-        self.folder, self.scratch = folder, folder / "tmp"
-        self.scratch.mkdir()
-        (folder / "customers.csv").write_text(CUSTOMERS)
-        (folder / "leads.csv").write_text(LEADS)
-        self.env = os.environ | {
-            "PYTHONPATH": str(ROOT / "duckdb_psi" / "python"),
-            "PSI_HOME": str(folder / "homes" / "acme"),
-            "TMPDIR": str(self.scratch),
-            "TERM": "xterm",
-        }
-
-    @contextmanager
-    def start(self, *args, **streams):
-        command = [sys.executable, "-m", "duckdb_psi", *args]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-        with subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, **streams) as p:
-            try:
-                yield p
-            finally:
-                p.kill()
-
-    def run(self, *args):
-        with self.start(*args) as process:
-            out, err = process.communicate()
-        return process.returncode, out, err
-
-    def __call__(self, *args):
-        status, out, err = self.run(*args)
-        assert status == 0, err
-        return out
-
-    def fails(self, *args):
-        status, out, err = self.run(*args)
-        [line] = err.splitlines()
-        assert status > 0
-        assert out == ""
-        assert line.startswith("psi: ")
-        return line
-
-
 @pytest.fixture
-def psi(tmp_path):
-    psi = Psi(tmp_path)
-    yield psi
-    assert not list(psi.scratch.iterdir())
-    assert not list(tmp_path.glob(".*"))
-
-
-def records(text):
-    return list(csv.DictReader(io.StringIO(text)))
+def psi(psi):
+    psi.write("customers.csv", CUSTOMERS)
+    psi.write("leads.csv", LEADS)
+    return psi
 
 
 def test_two_organisations(psi):
     bigco, query = ["--home", "bigco"], ["bigco.customers", "leads.csv", *KEY]
     publish = ["publish", "customers", "customers.csv", *KEY, "--kind=email", *bigco]
+    identity = psi("identity", *bigco).strip()
     with psi.start("serve", "127.0.0.1:0", *bigco) as server:
         url = server.stdout.readline().strip()
         psi(*bigco, "add-partner", "acme", psi("identity").strip())
-        psi("add-partner", "bigco", psi("identity", *bigco).strip(), "--url", url)
+        psi("add-partner", "bigco", identity, "--url", url)
         assert records(psi(*publish))[0]["keys"] == "3"
         assert records(psi(*publish, "--replace", "--share", "PLAN"))[0]["version"] == "2"
         psi("grant", "customers", "acme", "--max-keys=9", "--period", "7 days", *bigco)
@@ -126,7 +75,7 @@ def test_publish_takes_a_fallback(psi):
     keys = ["--key=site | name", "--kind=domain | company_name"]
     published = psi("publish", "firms", "firms.csv", *keys, "--fallback=if_missing")
     # One key for a querier that has a site, and one for a querier that has none.
-    assert [row["keys"] for row in csv.DictReader(io.StringIO(published))] == ["2"]
+    assert [row["keys"] for row in records(published)] == ["2"]
 
 
 def test_serve_ends_cleanly_on_ctrl_c(psi):
@@ -138,12 +87,12 @@ def test_serve_ends_cleanly_on_ctrl_c(psi):
 
 
 def test_demo_prints_the_rows_as_they_are_and_tells_what_it_skipped(psi):
-    status, out, err = psi.run(*DEMO)
+    status, out, err = psi.run(*DEMO, "--home=homes/new")
     assert (status, out) == (0, JOINED)
     [line] = err.splitlines()
     assert "leads.csv: skipped 2" in line
     assert "1 empty" in line
-    assert not (psi.folder / "homes").exists()
+    assert not (psi.folder / "homes" / "new").exists()
 
 
 def test_demo_with_a_composite_alternative(psi):
@@ -190,7 +139,7 @@ def test_the_output_has_the_format_of_its_name(psi, name):
     ("args", "cause"),
     [
         ([*DEMO, "--output", "./leads.csv"], "would overwrite the input leads.csv"),
-        ([*DEMO, "--output", "out.xlsx"], "name it .csv"),
+        ([*DEMO, "--output", "out.html"], "name it .csv, .tsv, .jsonl, .parquet or .xlsx"),
         ([*DEMO, "--querier-key", "mail"], "leads.csv has no column mail; it has id, Email, note"),
         ([*DEMO, "--querier-key", "id"], "invalid"),
         ([*DEMO, "--kind", "colour"], "colour"),
@@ -235,16 +184,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_is_quiet(psi):
 def test_slips_are_refused_and_have_flags_that_mean_them(psi):
     publish = ["publish", "d", "customers.csv", *KEY, "--kind=email", "--replace"]
     psi("add-partner", "p", "sha256:" + "ab" * 32)
-    assert "replace" in psi.fails("add-partner", "p", "sha256:" + "cd" * 32)
+    assert "pass --replace [cause" in psi.fails("add-partner", "p", "sha256:" + "cd" * 32)
     psi("add-partner", "p", "sha256:" + "cd" * 32, "--replace")
     assert records(psi(*publish, "--reveal=count"))[0]["reveal"] == "count"
-    assert "noise or trust" in psi.fails("grant", "d", "p", "--max-keys=9")
+    refusal = psi.fails("grant", "d", "p", "--max-keys=9")
+    assert "psi grant 'd' 'p' --max-keys '9' --trust 'honest'" in refusal
     assert "ambiguous" in psi.fails("grant", "d", "p", "--max-keys=9", "--period=1M")
     psi("grant", "d", "p", "--max-keys=9", "--trust=honest", "--expires=2999-01-01 00:00:00+00")
     assert "revoke the grants of 'p'" in psi.fails(*publish)
 
     (psi.folder / "customers.csv").write_text("email,plan\n")
-    assert "max_removed" in psi.fails(*publish, "--reveal=count")
+    assert "pass --max-removed 1" in psi.fails(*publish, "--reveal=count")
     psi("revoke", "d", "p")
     psi(*publish, "--reveal=aggregate", "--max-removed=1")
     assert (
@@ -273,3 +223,80 @@ def test_notes_odd_headers_pipes_and_packed_parquet(psi):
         out, err = run.communicate(f"Leads\n{table}")
     assert out == table
     assert err == "psi: /dev/stdin: ignored 1 line above the header, which is on line 2\n"
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_pattern_reads_all_its_files(psi, ending):
+    for name, row in (
+        ("a", "1 AS id, 'ann@x.example' AS email"),
+        ("b", "'cy@x.example' AS email, 2 AS id"),
+    ):
+        duckdb.sql(f"COPY (SELECT {row}) TO '{psi.folder}/part-{name}.{ending}'")
+    demo = ["demo", "customers.csv", f"part-*.{ending}", *KEY, "--kind=email"]
+    assert psi(*demo) == "id,email\n1,ann@x.example\n2,cy@x.example\n"
+    assert "would overwrite" in psi.fails(*demo, f"--output=part-b.{ending}")
+
+
+def test_refresh_reads_the_stored_file_or_a_new_one(psi):
+    psi("publish", "d", "customers.csv", *KEY, "--kind=email", "--share=plan")
+    psi.write("customers.csv", CUSTOMERS + "dee@x.example,gold\n")
+    assert records(psi("refresh", "d"))[0]["added"] == "1"
+    psi.write("next.csv", "A title\n" + CUSTOMERS.replace("gold", "007").replace("email", "E-Mail"))
+    [row] = records(psi("refresh", "d", "--max-removed=0.3", "next.csv"))
+    assert (row["removed"], row["changed"]) == ("1", "1")
+    assert records(psi("rotate", "d"))[0]["keys"] == "3"
+    assert "leads.csv has no column plan" in psi.fails("refresh", "d", "leads.csv")
+
+
+def test_only_identity_makes_a_home(psi):
+    for home in "typo", ".":
+        assert "psi identity --home" in psi.fails("add-partner", "p", "none", "--home", home)
+    psi.env["PSI_HOME"] = "typo"
+    assert "no identity in" in psi.fails("serve", "127.0.0.1:0")
+    assert records(psi("profile", "leads.csv", *KEY, "--kind=email"))[0]["rows"] == "4"
+    assert not (psi.folder / "typo").exists()
+    status, identity, err = psi.run("identity")
+    assert (status, err) == (0, f"psi: made a new identity in {psi.folder / 'typo'}\n")
+    assert psi.run("identity") == (0, identity, "")
+
+
+def test_only_what_is_worth_a_retry_exits_with_75(psi):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"127.0.0.1:{silent.getsockname()[1]}"
+        psi.sql("add_partner", "bigco", identity="sha256:" + "ab" * 32, url=url)
+        psi.fails("count", "bigco.d", "leads.csv", *KEY, "--timeout=0.2", status=75)
+    assert "psi serve runs there" in psi.fails("offers", "bigco", status=75)
+    assert "call psi add-partner" in psi.fails("offers", "nobody", status=1)
+    assert "--timeout must be" in psi.fails("offers", "bigco", "--timeout=0", status=1)
+    assert "the nearest is add-partner" in psi.fails("add_partner", status=2)
+
+
+def test_status_and_stop_reach_the_server_of_another_process(psi):
+    with psi.start("serve", "127.0.0.1:0") as killed:
+        killed.stdout.readline()
+    with psi.start("serve", "127.0.0.1:0") as server:
+        url = server.stdout.readline().strip()
+        assert records(psi("status"))[0]["url"] == url
+        assert records(psi("stop")) == [{"url": url}]
+        assert server.wait(10) == 0
+    assert records(psi("status"))[0]["url"] == ""
+
+
+def test_keys_are_not_replaced_by_a_slip(psi):
+    [(identity,)] = psi.sql("identity")
+    assert "--confirm" in psi.fails("rotate-identity", status=2)
+    key = (psi.home / "master.key").rename(psi.folder / "master.key")
+    assert "pass --confirm" in psi.fails("reset-master-key")
+    assert psi("identity", "--master-key-file", str(key)).strip() == identity
+    psi.env["PSI_MASTER_KEY_FILE"] = str(key)
+    assert records(psi("rotate-identity", "--confirm"))[0]["identity"] != identity
+
+
+def test_a_broken_audit_fails(psi):
+    psi.sql("add_partner", "first", identity="none")
+    assert records(psi("verify-audit"))[0]["intact"] == "true"
+    audit = psi.home / "audit.jsonl"
+    audit.write_text(audit.read_text().replace("first", "other"))
+    status, out, err = psi.run("verify-audit")
+    assert (status, records(out)[0]["intact"]) == (1, "false")
+    assert "broken at row" in err

@@ -1,6 +1,8 @@
 """A file as a source of the extension's functions. The extension does all the reading."""
 
+import glob
 import gzip
+import os
 import shutil
 import tempfile
 import zlib
@@ -16,6 +18,10 @@ from duckdb_psi.sql import file_literal, literal
 
 # Runs a statement, and gives its rows.
 Query = Callable[[str], list[tuple[Any, ...]]]
+
+GZIP_START = b"\x1f\x8b"
+# What opening or unpacking a file may raise.
+UNREADABLE = (OSError, EOFError, zlib.error)
 
 
 @dataclass
@@ -38,20 +44,21 @@ def describe(
 
     `lists` name the columns that it must have, as `key` does. `options` are those of `psi_read`.
     """
+    matches = matching(path)
     try:
-        place = readable(Path(path), scratch)
-        with place.open("rb") as stream:
+        place = Path(glob.escape(os.getcwd()), path) if matches else readable(Path(path), scratch)
+        with open(matches[0] if matches else place, "rb") as stream:
             parquet = is_parquet(stream.read(5))
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise Failure(f"cannot read {path}: {cause}") from None
+    except UNREADABLE as error:
+        raise cannot_read(path, error) from None
     given = {"columns": ", ".join(lists), **options}
     named = [f"{name} := {literal(value)}" for name, value in given.items() if value]
     arguments = ", ".join([literal(str(place)), *named, "all_text := true"])
     source = f"psi_read({arguments})"
     try:
         if parquet:
-            source = f"read_parquet({file_literal(place)}, hive_partitioning = false)"
+            pattern = literal(str(place)) if matches else file_literal(place)
+            source = f"read_parquet({pattern}, hive_partitioning = false, union_by_name = true)"
         columns = [name for name, *_ in query(f"DESCRIBE FROM {source}")]
         found = [] if parquet else query(f"FROM psi_read_notes({arguments})")
     except duckdb.Error as error:
@@ -59,6 +66,16 @@ def describe(
     header = [text for topic, text in found if topic == "column"]
     notes = [text.replace(str(place), path) for topic, text in found if topic == "note"]
     return File(path, source, columns, header or columns, notes)
+
+
+def matching(path: str) -> list[str]:
+    """The files of a pattern such as `exports/*.csv`. A file's very name is no pattern."""
+    found = [] if os.path.lexists(path) else glob.glob(path, recursive=True)
+    return sorted(filter(os.path.isfile, found))
+
+
+def cannot_read(path: str, error: Exception) -> Failure:
+    return Failure(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
 
 
 def respell(query: Query, file: File, names: str) -> str:
@@ -73,7 +90,7 @@ def readable(path: Path, scratch: Path) -> Path:
     if not place.is_file():
         place = copied(path.open("rb"), scratch)
     with place.open("rb") as stream:
-        is_gzip = stream.read(2) == b"\x1f\x8b"
+        is_gzip = stream.read(2) == GZIP_START
     if is_gzip:
         with gzip.open(place) as packed:
             if is_parquet(packed.read(5)):

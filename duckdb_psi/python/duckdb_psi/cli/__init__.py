@@ -8,7 +8,7 @@ from pathlib import Path
 from types import FrameType
 
 from duckdb_psi.cli import terminal
-from duckdb_psi.messages import Failure, one_line
+from duckdb_psi.messages import Failure
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -18,9 +18,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     import duckdb
 
-    from duckdb_psi.cli import arguments
+    from duckdb_psi.cli import arguments, commands, errors
 
-    args = arguments.parse()
     received: list[int] = []
 
     def end(number: int, _: FrameType | None) -> None:
@@ -30,11 +29,12 @@ def main() -> None:
             raise KeyboardInterrupt
 
     try:
+        args = arguments.parse()
         for number in ENDING_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, end)
         with tempfile.TemporaryDirectory(prefix="psi-") as scratch:
-            args.run(args, Path(scratch))
+            commands.run(args, Path(scratch))
         sys.stdout.flush()
     except BrokenPipeError:
         die_of(signal.SIGPIPE)
@@ -44,8 +44,9 @@ def main() -> None:
             die_of(received[0])
         if not isinstance(error, Failure | OSError | UnicodeError | duckdb.Error):
             raise
-        terminal.say(one_line(error))
-        sys.exit(1)
+        line = errors.explained(error)
+        terminal.say(line)
+        sys.exit(errors.exit_status(line))
 
 
 def die_of(number: int) -> None:

@@ -8,18 +8,23 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from duckdb_psi import files
-from duckdb_psi.cli import terminal
+from duckdb_psi.cli import errors, terminal
 from duckdb_psi.connection import connect
+from duckdb_psi.messages import Failure, one_line
 from duckdb_psi.sql import literal
 
 POLL_SECONDS = 0.1
 
 
 class Session:
-    def __init__(self, home: str | Path, scratch: Path) -> None:
+    def __init__(self, scratch: Path, home: str, **settings: str) -> None:
+        """`settings` are the extension's, without their prefix."""
         self.scratch = Path(tempfile.mkdtemp(dir=scratch))
         config = {"temp_directory": str(self.scratch / "spill")}
+        config |= {f"psi_{name}": value for name, value in settings.items()}
         self.connection = connect(config=config, home=home)
         self.connection.execute("SET enable_progress_bar = false")
 
@@ -33,8 +38,16 @@ class Session:
         terminal.show_progress(f"reading {path}")
         try:
             return files.describe(self.query, path, lists, self.scratch, **options)
+        except Failure as error:
+            raise Failure(errors.in_phrases(str(error))) from None
         finally:
             terminal.clear_progress()
+
+    def respell(self, file: files.File, columns: str) -> str:
+        try:
+            return files.respell(self.query, file, columns)
+        except duckdb.Error as error:
+            raise Failure(errors.in_phrases(one_line(error))) from None
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """A small result."""
