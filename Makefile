@@ -17,7 +17,8 @@ PIP_INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile -
 # PG_CONFIG picks the PostgreSQL that pg_psi is built for and installed into.
 PG_CONFIG ?= pg_config
 PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/^PostgreSQL \([0-9]*\).*/\1/')
-WITH_PG = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
+EVERY_CRATE = --workspace --no-default-features --features pg_psi/pg$(PG_MAJOR)
+WITH_PG = $(EVERY_CRATE) --exclude psi-browser
 export PG_CONFIG
 export PGRX_PG_CONFIG_PATH := $(PG_CONFIG)
 
@@ -113,7 +114,7 @@ lint: build-all .venv/test.installed
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql | diff $(PG_SCRIPT) -
 	$(CARGO_TARGET_DIR)/release/pg_psi_sql $(PG_RELEASED) | diff $(PG_UPGRADE) -
 	$(CARGO) fmt --all --check
-	$(CARGO) clippy --release --locked $(WITH_PG) --all-targets -- --deny warnings
+	$(CARGO) clippy --release --locked $(EVERY_CRATE) --all-targets -- --deny warnings
 	$(CARGO) clippy --release --locked --package psi-core -- --deny warnings
 	$(CARGO) fmt $(SQLLOGICTEST) --check
 	$(CARGO) clippy --locked $(SQLLOGICTEST) --target-dir $(CARGO_TARGET_DIR) -- --deny warnings
@@ -131,7 +132,8 @@ format: build-all .venv/test.installed
 
 # make bench [ONLY=publish,join] [PEERS=no] [SCALE=0.01] [RUNS=3] [DOCS=yes]; see bench/README.md.
 bench: build-all .venv/harness.installed $(if $(filter no,$(PEERS)),,build/venv-peers/installed) \
-		$(if $(ONLY),$(if $(findstring spark,$(ONLY))$(findstring interop,$(ONLY)),$(SPARK)),$(SPARK))
+		$(if $(ONLY),$(if $(findstring spark,$(ONLY))$(findstring interop,$(ONLY)),$(SPARK)),$(SPARK)) \
+		$(if $(ONLY),$(if $(findstring browser,$(ONLY))$(findstring page,$(ONLY)),page-in-chromium),page-in-chromium)
 	$(CARGO) build --release --locked $(WITH_PG) --examples
 	@$(BIN)/python -m bench $(if $(ONLY),--only=$(ONLY)) $(if $(SCALE),--scale=$(SCALE)) \
 		$(if $(RUNS),--runs=$(RUNS)) $(if $(filter no,$(PEERS)),--no-peers) \
@@ -166,3 +168,4 @@ include packaging.mk
 include community.mk
 include pgxn.mk
 include pipelines.mk
+include browser.mk

@@ -6,6 +6,7 @@ from bench.measure import Row
 from bench.sections import (
     aggregate,
     bandwidth,
+    browser,
     circuit,
     filter_size,
     gls254,
@@ -50,6 +51,7 @@ TABLES: dict[str, Sections] = {
         "circuit-time": circuit.last_touch,
     },
     "partnership": {"partnership": partnership.measure},
+    "browser": {"page": browser.measure, "page-large": browser.large},
     "reader": {"reader": reader.measure},
     "growth": {"growth": growth.measure},
     "overhead": {"overhead": overhead.measure, "pair": interop.pair_ids},
@@ -72,6 +74,7 @@ USUAL = [
     "default",
     "circuit",
     "partnership",
+    "browser",
     "reader",
     "growth",
     "overhead",

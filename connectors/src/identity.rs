@@ -3,26 +3,30 @@
 use std::fmt;
 
 use bytes::Bytes;
-use openssl::bn::{BigNum, BigNumContext};
-use openssl::ec::{EcGroup, EcKey, EcPoint};
-use openssl::ecdsa::EcdsaSig;
-use openssl::error::ErrorStack;
-use openssl::md::Md;
-use openssl::nid::Nid;
-use openssl::pkey::{PKey, Private};
-use openssl::pkey_ctx::{NonceType, PkeyCtx};
+use psi_core::crypto::ecdsa::{self, POINT_BYTES, SCALAR_BYTES, Signature};
+use psi_core::crypto::secret::Secret;
 use psi_core::error::printable;
 use psi_core::{Digest, Error, Result, ensure, error};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 /// What signing appends to a blob: the signer's SubjectPublicKeyInfo, then r and s.
 pub const SIGNATURE_BYTES: usize = SPKI_BYTES + 2 * SCALAR_BYTES;
 
-const SPKI_BYTES: usize = 91;
-const POINT_BYTES: usize = 65;
-const SCALAR_BYTES: usize = 32;
+const SPKI_BYTES: usize = SPKI_START.len() + POINT_BYTES;
+
+// DER has one way to write each key of P-256, so the bytes around its numbers are fixed.
+
+/// A SubjectPublicKeyInfo of RFC 5480, up to its point.
+const SPKI_START: &[u8] = b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\
+    \x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00";
+
+/// A key of RFC 5915 within PKCS #8, up to its scalar.
+const PKCS8_START: &[u8] = b"\x30\x81\x87\x02\x01\x00\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\
+    \x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x04\x6d\x30\x6b\x02\x01\x01\x04\x20";
+
+/// What stands there between the scalar and the point.
+const PKCS8_MIDDLE: &[u8] = b"\xa1\x44\x03\x42\x00";
 
 /// Keeps a blob's signature from passing for a TLS handshake's, which the same key makes.
 const SIGNED_BLOB: &[u8] = b"psi/1/signed-blob";
@@ -55,89 +59,55 @@ impl fmt::Display for Identity {
 }
 
 pub struct Keypair {
-    key: PKey<Private>,
     pkcs8: Zeroizing<Vec<u8>>,
     spki: Vec<u8>,
 }
 
 impl Keypair {
     pub fn generate() -> Result<Self> {
-        let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).map_err(unusable)?;
-        let key = EcKey::generate(&curve).and_then(PKey::from_ec_key).map_err(unusable)?;
-        Self::from_pkcs8(Zeroizing::new(key.private_key_to_pkcs8().map_err(unusable)?))
+        // One draw in four billion is no scalar.
+        loop {
+            let secret = Secret::random()?;
+            if let Some(point) = ecdsa::public_point(secret.expose()) {
+                let pkcs8 = [PKCS8_START, secret.expose(), PKCS8_MIDDLE, &point].concat();
+                return Ok(Self { pkcs8: Zeroizing::new(pkcs8), spki: [SPKI_START, &point].concat() });
+            }
+        }
     }
 
     pub fn from_pkcs8(pkcs8: Zeroizing<Vec<u8>>) -> Result<Self> {
-        let key = PKey::private_key_from_pkcs8(&pkcs8).map_err(unusable)?;
-        let spki = key.public_key_to_der().map_err(unusable)?;
-        if spki.len() != SPKI_BYTES {
-            return Err(unusable("it is not a key of P-256"));
-        }
-        Ok(Self { key, pkcs8, spki })
+        let point = scalar_of(&pkcs8).and_then(ecdsa::public_point).ok_or_else(not_p256)?;
+        Ok(Self { pkcs8, spki: [SPKI_START, &point].concat() })
     }
 
     pub fn identity(&self) -> Identity {
         Identity::of_key(&self.spki)
     }
 
-    /// The private key, only to be sealed.
+    /// The private key in PKCS #8, only to be sealed or given to TLS.
     pub fn expose(&self) -> &[u8] {
         &self.pkcs8
     }
 
     /// The blob with a signature after it. Arrow readers stop before they reach that.
     pub fn sign(&self, blob: &[u8]) -> Result<Vec<u8>> {
-        let der = self.sign_message(&signed_message(blob)).map_err(unusable)?;
-        let signature = EcdsaSig::from_der(&der).map_err(unusable)?;
-        let r = signature.r().to_vec_padded(SCALAR_BYTES as i32).map_err(unusable)?;
-        let s = signature.s().to_vec_padded(SCALAR_BYTES as i32).map_err(unusable)?;
-        Ok([blob, &self.spki, &r, &s].concat())
+        let signature = self.sign_message(&signed_message(blob))?;
+        Ok([blob, &self.spki, &signature].concat())
     }
 
-    pub(crate) fn for_tls(&self) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
-        Ok((vec![self.certificate()?], PrivatePkcs8KeyDer::from(self.pkcs8.to_vec()).into()))
+    pub(crate) fn sign_message(&self, message: &[u8]) -> Result<Signature> {
+        let scalar = scalar_of(&self.pkcs8).ok_or_else(not_p256)?;
+        ecdsa::sign(scalar, Digest::of(message)).ok_or_else(not_p256)
     }
 
-    /// It comes out the same each time, since most gRPC clients can pin a certificate's bytes but not a key.
-    fn certificate(&self) -> Result<CertificateDer<'static>> {
-        let mut parameters = rcgen::CertificateParams::new(["psi".to_owned()]).map_err(unusable)?;
-        // RFC 5280 allows a positive number of 20 bytes.
-        let mut serial_number = Digest::of(self.point()).0[..20].to_vec();
-        serial_number[0] &= 0x7f;
-        parameters.serial_number = Some(serial_number.into());
-        Ok(parameters.self_signed(self).map_err(unusable)?.into())
-    }
-
-    /// An ECDSA signature in DER. Its nonce is that of RFC 6979, so a message always gets the same one.
-    fn sign_message(&self, message: &[u8]) -> std::result::Result<Vec<u8>, ErrorStack> {
-        let mut signer = PkeyCtx::new(&self.key)?;
-        signer.sign_init()?;
-        signer.set_signature_md(Md::sha256())?;
-        signer.set_nonce_type(NonceType::DETERMINISTIC_K)?;
-        let mut signature = Vec::new();
-        signer.sign_to_vec(&Digest::of(message).0, &mut signature)?;
-        Ok(signature)
-    }
-
-    fn point(&self) -> &[u8] {
-        &self.spki[SPKI_BYTES - POINT_BYTES..]
+    #[cfg(unix)]
+    pub(crate) fn point(&self) -> &[u8] {
+        &self.spki[SPKI_START.len()..]
     }
 }
 
-impl rcgen::PublicKeyData for Keypair {
-    fn der_bytes(&self) -> &[u8] {
-        self.point()
-    }
-
-    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
-        &rcgen::PKCS_ECDSA_P256_SHA256
-    }
-}
-
-impl rcgen::SigningKey for Keypair {
-    fn sign(&self, message: &[u8]) -> std::result::Result<Vec<u8>, rcgen::Error> {
-        self.sign_message(message).map_err(|_| rcgen::Error::RemoteKeyError)
-    }
+fn scalar_of(pkcs8: &[u8]) -> Option<&[u8]> {
+    pkcs8.strip_prefix(PKCS8_START)?.get(..SCALAR_BYTES)
 }
 
 /// The blob without its signature, if one of `signers` signed it.
@@ -146,7 +116,8 @@ pub fn verify(mut signed: Bytes, signers: &[Identity]) -> Result<Bytes> {
         || error!(Malformed, "its signature does not match: it was altered or truncated; get it again");
     let trailer = signed.split_off(signed.len().checked_sub(SIGNATURE_BYTES).ok_or_else(altered)?);
     let (spki, signature) = trailer.split_at(SPKI_BYTES);
-    if !is_signature(spki, signature, &signed_message(&signed)).unwrap_or(false) {
+    let point = spki.strip_prefix(SPKI_START).ok_or_else(altered)?;
+    if !ecdsa::verify(point, Digest::of(&signed_message(&signed)), signature) {
         return Err(altered());
     }
     let signer = Identity::of_key(spki);
@@ -158,19 +129,12 @@ pub fn verify(mut signed: Bytes, signers: &[Identity]) -> Result<Bytes> {
     Ok(signed)
 }
 
-/// Of `spki` only the point is read, so that a stranger's bytes meet no parser of keys.
-fn is_signature(spki: &[u8], signature: &[u8], message: &[u8]) -> std::result::Result<bool, ErrorStack> {
-    let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?;
-    let mut scratch = BigNumContext::new()?;
-    let point = EcPoint::from_bytes(&curve, &spki[SPKI_BYTES - POINT_BYTES..], &mut scratch)?;
-    let key = EcKey::from_public_key(&curve, &point)?;
-    let (r, s) = signature.split_at(SCALAR_BYTES);
-    let signature = EcdsaSig::from_private_components(BigNum::from_slice(r)?, BigNum::from_slice(s)?)?;
-    signature.verify(&Digest::of(message).0, &key)
-}
-
 fn signed_message(blob: &[u8]) -> Vec<u8> {
     [SIGNED_BLOB, &Digest::of(blob).0].concat()
+}
+
+fn not_p256() -> Error {
+    unusable("it is not a key of P-256")
 }
 
 pub(crate) fn unusable(cause: impl fmt::Display) -> Error {
@@ -179,14 +143,24 @@ pub(crate) fn unusable(cause: impl fmt::Display) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use openssl::ec::{EcGroup, EcKey};
+    use openssl::nid::Nid;
+    use openssl::pkey::PKey;
     use psi_core::Code;
 
     use super::*;
 
     #[test]
-    fn a_key_always_has_the_same_certificate() {
-        let first = Keypair::generate().unwrap();
-        assert_eq!(Keypair::from_pkcs8(first.pkcs8.clone()).unwrap().certificate(), first.certificate());
+    fn keys_are_written_as_openssl_writes_them() {
+        let curve = EcGroup::from_curve_name(Nid::X9_62_PRIME256V1).unwrap();
+        let theirs = PKey::from_ec_key(EcKey::generate(&curve).unwrap()).unwrap();
+        let read = Keypair::from_pkcs8(theirs.private_key_to_pkcs8().unwrap().into()).unwrap();
+        assert_eq!(read.spki, theirs.public_key_to_der().unwrap());
+
+        let ours = Keypair::generate().unwrap();
+        let read = PKey::private_key_from_pkcs8(ours.expose()).unwrap();
+        assert_eq!(read.private_key_to_pkcs8().unwrap(), ours.expose());
+        assert_eq!(read.public_key_to_der().unwrap(), ours.spki);
     }
 
     #[test]

@@ -6,6 +6,9 @@ use psi_core::wire::{Inquiry, Offer, Query, Ticket};
 
 use crate::{Identity, Keypair};
 
+/// How many messages a querier may send before it reads an answer; sending that many never blocks.
+pub const WINDOW: usize = 32;
+
 /// The querier's end.
 pub trait Connection: Send {
     /// Every dataset granted to us, or just the inquiry's, whose absence is then an error.

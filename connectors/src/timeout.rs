@@ -1,11 +1,8 @@
-//! Waiting for the other side, but never for ever.
+//! How long the other side is waited for.
 
 use std::time::Duration;
 
-use psi_core::{Cancel, Result, error};
-use tokio::runtime::Handle;
-
-const CANCEL_POLL: Duration = Duration::from_millis(50);
+use psi_core::Cancel;
 
 /// When to give up on the other side.
 #[derive(Clone)]
@@ -15,30 +12,4 @@ pub struct Timeout {
     pub silence: Duration,
     /// The name of the setting that `silence` comes from.
     pub setting: String,
-}
-
-/// Runs futures on a runtime's threads while the calling thread waits.
-#[derive(Clone)]
-pub struct Waiter {
-    pub runtime: Handle,
-    pub timeout: Timeout,
-}
-
-impl Waiter {
-    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let Timeout { cancel, silence, setting } = &self.timeout;
-        let timed_out = |_| {
-            let seconds = silence.as_secs_f64();
-            error!(Timeout, "timed out: the other side was silent for {seconds} s (see {setting})")
-        };
-        self.runtime.block_on(async {
-            let mut work = std::pin::pin!(tokio::time::timeout(*silence, work));
-            loop {
-                cancel.check()?;
-                if let Ok(outcome) = tokio::time::timeout(CANCEL_POLL, &mut work).await {
-                    return outcome.map_err(timed_out)?;
-                }
-            }
-        })
-    }
 }

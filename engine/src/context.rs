@@ -9,6 +9,7 @@ use crate::rows::values::Batch;
 use crate::state::audit::Change;
 use crate::state::database::Database;
 use crate::state::progress::Progress;
+use crate::system::platform::in_pool;
 use crate::system::threads::no_threads;
 
 pub struct Context {
@@ -37,8 +38,7 @@ impl Context {
 
     /// Runs `body` with as many threads as the settings allow, which end with it.
     pub fn with_threads<T: Send>(&self, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let pool = self.db.settings.pool();
-        pool.build_scoped(|thread| thread.run(), |pool| pool.install(body)).map_err(no_threads)?
+        in_pool(self.db.settings.pool(), body).map_err(no_threads)?
     }
 
     pub fn progress(&self, dataset: &str) -> Result<Progress> {

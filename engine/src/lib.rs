@@ -6,6 +6,8 @@
 //! docs/architecture.md maps the modules. Each imports only those below it there.
 
 #![forbid(unsafe_code)]
+// WebAssembly has no threads or sockets, and so leaves unused what only a `Job` or a server calls.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
 
 mod advice;
 mod context;
@@ -19,13 +21,19 @@ mod sql;
 mod state;
 mod system;
 
+pub use context::Inputs;
 pub use interop::{cluster, pair};
 pub use peer::cache::drop_cache_of_format_1;
-pub use psi_connectors::{NotForChildren, Server, Url};
+pub use peer::files::blobs::blob_from_text;
+#[cfg(unix)]
+pub use psi_connectors::Server;
+pub use psi_connectors::{NotForChildren, Url};
 pub use psi_core::crypto::secret::random_id;
 pub use psi_core::key::Type;
 pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error, locked};
+#[cfg(unix)]
 pub use publisher::service::serve;
+pub use querier::imports::imported_description;
 pub use querier::statement::Statement;
 pub use rows::input::{Input, InputColumn};
 pub use rows::interval::is_ambiguous_interval;
@@ -33,8 +41,12 @@ pub use rows::keys::normalize;
 pub use rows::values::{Batch, Values};
 pub use rows::{columns, source};
 pub use sql::call::Call;
+pub use sql::in_place::run_in_place;
+#[cfg(unix)]
+pub use sql::in_process;
+#[cfg(unix)]
 pub use sql::job::{Job, Step};
-pub use sql::{catalog, description, in_process, shared};
+pub use sql::{catalog, description, shared};
 pub use state::audit::{has_waiting_rows, take_in_waiting_rows};
 pub use state::database::Database;
 pub use state::host_proxy::{Errand, Host, HostProxy};

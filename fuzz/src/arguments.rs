@@ -4,8 +4,8 @@ use psi_connectors::{Identity, Url};
 use psi_core::interop::pair::PairKey;
 use psi_core::key::{KeySpec, Region};
 use psi_core::protocol::aggregate::{Amount, NANOS};
-use psi_engine::in_process::{Param, call};
-use psi_engine::{columns, parse_size};
+use psi_engine::in_process::Param;
+use psi_engine::{Call, columns, parse_size};
 
 use crate::accepted;
 use crate::input::{Input, seed};
@@ -29,21 +29,27 @@ const PARSERS: [Parser; 14] = [
         |text| accepted(PairKey::new(Some(text), Some(text))).is_some(),
         &["AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQE="],
     ),
-    (|text| accepted(call("purge", &[("remote", text)]).unwrap().remote()).is_some(), &["bigco.customers"]),
     (
-        |text| accepted(call("grant", &[("max_keys", text)]).unwrap().count(Param::MaxKeys)).is_some(),
+        |text| accepted(Call::named("purge", &[("remote", text)]).unwrap().remote()).is_some(),
+        &["bigco.customers"],
+    ),
+    (
+        |text| accepted(Call::named("grant", &[("max_keys", text)]).unwrap().count(Param::MaxKeys)).is_some(),
         &["12", "1e6"],
     ),
     (
-        |text| accepted(call("publish", &[("fpr", text)]).unwrap().number(Param::Fpr, 0.0..=0.5)).is_some(),
+        |text| {
+            accepted(Call::named("publish", &[("fpr", text)]).unwrap().number(Param::Fpr, 0.0..=0.5))
+                .is_some()
+        },
         &["1e-9"],
     ),
     (
-        |text| accepted(call("grant", &[("period", text)]).unwrap().seconds(Param::Period)).is_some(),
+        |text| accepted(Call::named("grant", &[("period", text)]).unwrap().seconds(Param::Period)).is_some(),
         &["1 year 2 months 3 days 04:05:06.7", "P1Y2M3W4DT5H6M7.8S", "9 hours, 1.5 minutes"],
     ),
     (
-        |text| accepted(call("grant", &[("expires", text)]).unwrap().moment(Param::Expires)).is_some(),
+        |text| accepted(Call::named("grant", &[("expires", text)]).unwrap().moment(Param::Expires)).is_some(),
         &["2030-01-31 12:00:00.5+01:30", "-009999-01-31T12:00", "9999-12-30", "2030-01-31T12:00Z[UTC]"],
     ),
 ];

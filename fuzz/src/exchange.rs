@@ -100,7 +100,7 @@ impl World {
             let budget = [("max_keys", "1e18"), ("max_queries", "1e18"), ("period", "1 second")];
             let terms = [&[("dataset", dataset), ("partner", "other")], &budget[..], grant].concat();
             call(&publisher, "grant", &terms, &[]).unwrap();
-            call(&publisher, "export", &[("dataset", dataset)], &[]).unwrap()
+            call(&publisher, "export", &[("dataset", dataset), ("partner", "other")], &[]).unwrap()
         });
         Self { exports: exports.collect(), publisher, querier, go_between }
     }
@@ -118,8 +118,9 @@ impl World {
     }
 
     fn edit_export(&self, export: &Cells, edits: &Edits) -> Option<Cells> {
-        let (manifests, parts): (Vec<_>, Vec<_>) =
-            export.chunks(2).partition(|row| row[0] == Manifest::NAME.as_bytes());
+        // The terms name the manifest, which is about to change. They only inform, so they can be left out.
+        let rows = export.chunks(2).filter(|row| row[0] != b"terms");
+        let (manifests, parts): (Vec<_>, Vec<_>) = rows.partition(|row| row[0] == Manifest::NAME.as_bytes());
         let mut manifest = Manifest::decode(unsigned(&manifests[0][1])).unwrap();
         let mut cells = Vec::new();
         let parameters = edits.apply(EXPORT, &serde_json::to_vec(&manifest.description.parameters).unwrap());

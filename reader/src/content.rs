@@ -25,7 +25,7 @@ const REFUSED: [(&[u8], &str); 4] = [
 /// The messages of its errors follow the file's name, as in "has no column".
 pub fn open(file: &File, options: &Options) -> Result<Box<dyn Rows>> {
     let (magic, bytes) = unpacked((file.open)().map_err(unreadable)?).map_err(unreadable)?;
-    if WORKBOOKS.iter().any(|workbook| magic.starts_with(workbook)) {
+    if is_workbook(&magic) {
         return workbook::open(bytes, options);
     }
     if let Some((_, what)) = REFUSED.iter().find(|(refused, _)| magic.starts_with(refused)) {
@@ -40,6 +40,16 @@ pub fn open(file: &File, options: &Options) -> Result<Box<dyn Rows>> {
     } else {
         delimited::open(&start, text, options, encoding)
     }
+}
+
+/// Empty unless the file is a workbook.
+pub fn sheet_names(file: &File) -> Result<Vec<String>> {
+    let (magic, bytes) = unpacked((file.open)().map_err(unreadable)?).map_err(unreadable)?;
+    if is_workbook(&magic) { workbook::sheet_names(bytes) } else { Ok(Vec::new()) }
+}
+
+fn is_workbook(magic: &[u8]) -> bool {
+    WORKBOOKS.iter().any(|workbook| magic.starts_with(workbook))
 }
 
 pub fn unreadable(cause: io::Error) -> Error {

@@ -42,6 +42,13 @@ pub struct Survey {
     pub notes: Vec<String>,
 }
 
+impl File {
+    /// The names of a workbook's visible sheets. Another file has none.
+    pub fn sheet_names(&self) -> Result<Vec<String>> {
+        content::sheet_names(self).map_err(about(self))
+    }
+}
+
 impl Source {
     /// Reads every row, since a column is a number only if it is one in all of them.
     ///

@@ -4,25 +4,9 @@ import itertools
 
 import pytest
 
-from tests.harness import ENGINES, Pair, PostgresParty, fails, literal
-from tests.harness.exchange import result, send_filter, send_request, send_response
+from tests.harness import ENGINES, Pair, fails
+from tests.harness.exchange import load, result, send_filter, send_request, send_response, write
 from tests.harness.party import call_sql
-
-
-def write(party, sql, path):
-    if isinstance(party, PostgresParty):
-        party.client("psql", "-Xqc", f"\\copy ({sql}) TO {literal(path)} csv")
-    else:
-        party.sql(f"COPY ({sql}) TO {literal(path)}")
-
-
-def load(party, path):
-    """Gives the source that has the file's blobs."""
-    if not isinstance(party, PostgresParty):
-        return path
-    party.sql(f"DROP TABLE IF EXISTS {path.stem}; CREATE TABLE {path.stem} (part text, blob text)")
-    party.client("psql", "-Xqc", f"\\copy {path.stem} FROM {literal(path)} csv")
-    return path.stem
 
 
 @pytest.mark.parametrize("names", list(itertools.permutations(ENGINES)), ids="-".join)

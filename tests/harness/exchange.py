@@ -1,9 +1,11 @@
 """The steps of a query between partners who only trade files."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from tests.harness.pair import Pair
 from tests.harness.party import Party, Row, call_sql, literal
+from tests.harness.postgres_party import PostgresParty
 
 
 def send_filter(pair: Pair, **options: object) -> list[Row]:
@@ -39,3 +41,21 @@ def put(party: Party, table: str, blobs: Sequence[Row]) -> None:
     party.sql(f"DROP TABLE IF EXISTS {table}; CREATE TABLE {table} (part text, blob bytea)")
     if rows:
         party.sql(f"INSERT INTO {table} VALUES {', '.join(rows)}")
+
+
+def write(party: Party, sql: str, path: Path) -> Path:
+    """Saves the blobs of a call as a CSV file, by the engine's recipe."""
+    if isinstance(party, PostgresParty):
+        party.client("psql", "-Xqc", f"\\copy ({sql}) TO {literal(path)} csv")
+    else:
+        party.sql(f"COPY ({sql}) TO {literal(path)}")
+    return path
+
+
+def load(party: Party, path: Path) -> str:
+    """Gives the source that has the file's blobs."""
+    if not isinstance(party, PostgresParty):
+        return str(path)
+    party.sql("DROP TABLE IF EXISTS blobs; CREATE TABLE blobs (part text, blob text)")
+    party.client("psql", "-Xqc", f"\\copy blobs FROM {literal(path)} csv")
+    return "blobs"

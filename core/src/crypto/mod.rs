@@ -2,6 +2,7 @@
 
 pub(crate) mod band;
 pub(crate) mod digest;
+pub mod ecdsa;
 pub mod labels;
 pub(crate) mod noise;
 #[cfg(feature = "openssl")]

@@ -12,10 +12,10 @@ use psi_core::protocol::one_off::{self, OneOff, Run, Sizes};
 use psi_core::protocol::{Options, Tagged};
 use psi_core::scratch::InMemory;
 use psi_core::{Cancel, Digest, Result, error, locked};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::context::Context;
 use crate::rows::spill::{Raw, Sorter};
+use crate::system::platform::thread_seconds;
 use crate::system::threads::no_threads;
 
 /// Samples grow until one takes this long.
@@ -259,14 +259,9 @@ fn least<const N: usize>(first: [f64; N], mut sample: impl FnMut() -> Result<[f6
     (1..TRIES).try_fold(first, |best, _| sample().map(|next| std::array::from_fn(|i| best[i].min(next[i]))))
 }
 
-/// By this thread's CPU clock, which stands still while it waits for a message or for a busy machine.
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(f64, T)> {
-    let now = || {
-        let time = clock_gettime(ClockId::ThreadCPUTime);
-        time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
-    };
-    let started = now();
-    work().map(|result| (now() - started, result))
+    let started = thread_seconds();
+    work().map(|result| (thread_seconds() - started, result))
 }
 
 fn items(count: usize) -> Vec<Item> {

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod deadline;
 pub mod files;
+#[cfg(unix)]
 pub mod memory;
 pub mod metered;
 pub mod network;

@@ -1,6 +1,6 @@
 //! Making a connection to a partner.
 
-use psi_connectors::{Client, Connection, Identity, Keypair, Route, Timeout};
+use psi_connectors::{Connection, Identity, Keypair, Route, Timeout};
 use psi_core::Result;
 
 pub trait Network: Send + Sync {
@@ -15,8 +15,10 @@ pub trait Network: Send + Sync {
 }
 
 /// Arrow Flight over mutual TLS.
+#[cfg(unix)]
 pub struct Flight;
 
+#[cfg(unix)]
 impl Network for Flight {
     fn connect(
         &self,
@@ -25,6 +27,6 @@ impl Network for Flight {
         pinned: &[Identity],
         timeout: Timeout,
     ) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(Client::connect(route, own, pinned, timeout)?))
+        Ok(Box::new(psi_connectors::Client::connect(route, own, pinned, timeout)?))
     }
 }

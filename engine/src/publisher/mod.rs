@@ -8,6 +8,7 @@ pub mod matched;
 pub mod replacement;
 mod reports;
 pub mod respond;
+#[cfg(unix)]
 pub mod service;
 mod shipment;
 mod sweep;

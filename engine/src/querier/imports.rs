@@ -58,6 +58,13 @@ pub fn find(db: &Database, remote: &Remote, foreign_formats: ForeignFormats) -> 
     Ok(Some(Version { foreign, ..Version::new(manifest, import.manifest, store) }))
 }
 
+/// What the version that was imported as `partner.dataset` says of itself.
+pub fn imported_description(db: &Database, partner: &str, dataset: &str) -> Result<Description> {
+    let remote = Remote::new(partner, dataset)?;
+    let version = find(db, &remote, |_| None)?.ok_or_else(|| missing(&remote))?;
+    Ok(version.manifest.description)
+}
+
 /// Runs `import`, which gives the description of what it took in, and records its outcome in the audit.
 pub fn audited_import<T>(
     context: &Context,

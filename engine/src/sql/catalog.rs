@@ -630,6 +630,19 @@ impl Call {
         Self::of(&Definition::named(function)?.function, arguments)
     }
 
+    /// A call from its named arguments. A name that the function lacks is an error.
+    pub fn named(function: &str, arguments: &[(&str, &str)]) -> Result<Self> {
+        let parameters = Self::new(function, Vec::new())?.function().parameters;
+        let mut texts = vec![None; parameters.len()];
+        for (name, text) in arguments {
+            let position = parameters.iter().position(|parameter| parameter.name == *name);
+            let position =
+                position.ok_or_else(|| error!(BadArgument, "psi.{function} has no parameter {name}"))?;
+            texts[position] = Some((*text).to_owned());
+        }
+        Self::new(function, texts)
+    }
+
     /// What the call will read, in order. Planning has no effects.
     pub fn plan(&self, db: &Database) -> Result<Vec<Input>> {
         (Definition::named(self.function().name)?.plan)(self, db)

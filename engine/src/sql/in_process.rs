@@ -51,19 +51,6 @@ struct MemoryListener {
     db: Database,
 }
 
-/// A call from its named arguments. A name that the function lacks is an error.
-pub fn call(function: &str, arguments: Arguments) -> Result<Call> {
-    let parameters = Call::new(function, Vec::new())?.function().parameters;
-    let mut texts = vec![None; parameters.len()];
-    for (name, text) in arguments {
-        let position = parameters.iter().position(|parameter| parameter.name == *name);
-        let position =
-            position.ok_or_else(|| error!(BadArgument, "psi.{function} has no parameter {name}"))?;
-        texts[position] = Some((*text).to_owned());
-    }
-    Call::new(function, texts)
-}
-
 impl Party {
     pub fn new(memory: Option<Arc<MemoryNetwork>>) -> Result<Self> {
         let home = tempfile::tempdir().doing("make", Path::new("a temporary folder"))?;
@@ -92,7 +79,7 @@ impl Party {
     }
 
     pub fn call(&self, function: &str, arguments: Arguments) -> Result<Table> {
-        let call = call(function, arguments)?;
+        let call = Call::named(function, arguments)?;
         let columns = call.function().returns.columns();
         let inputs = call.plan(&self.db())?;
         let mut source = Table::default();

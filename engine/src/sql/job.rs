@@ -116,7 +116,8 @@ impl Job {
         let (db, listener) = host(events.clone(), cancel.clone());
         let feed = Box::new(Feed::new(events.clone(), batches));
         let context = Context::new(db, cancel.clone(), call.function().name, feed);
-        let work = Work { call, inputs, listener, network, context, output: Output::new(events.clone()) };
+        let work =
+            Work { call, inputs, listener, network, context, output: Output::to_channel(events.clone()) };
         let thread = std::thread::Builder::new().name("psi-job".into()).spawn(move || {
             let outcome = without_panic(|| {
                 body(&work)?;

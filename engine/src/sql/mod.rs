@@ -9,8 +9,11 @@ mod circuit_options;
 pub mod description;
 mod functions;
 mod given_terms;
+pub mod in_place;
+#[cfg(unix)]
 #[doc(hidden)]
 pub mod in_process;
+#[cfg(unix)]
 pub mod job;
 mod param;
 mod plain_query;

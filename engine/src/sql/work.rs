@@ -41,7 +41,7 @@ pub enum Event {
 
 /// Gathers result rows into pages.
 pub struct Output {
-    events: SyncSender<Event>,
+    tell: Box<dyn Fn(Event) -> Result<()> + Send + Sync>,
     page: Mutex<Values>,
 }
 
@@ -72,7 +72,7 @@ impl Work {
 
     /// Gives the result of a function that picks source rows.
     pub fn select(&self, rows: RoaringTreemap) -> Result<()> {
-        tell(&self.output.events, Event::Selection(rows))
+        (self.output.tell)(Event::Selection(rows))
     }
 }
 
@@ -85,13 +85,18 @@ impl Deref for Work {
 }
 
 impl Output {
-    pub fn new(events: SyncSender<Event>) -> Self {
-        Self { events, page: Mutex::default() }
+    pub fn new(tell: impl Fn(Event) -> Result<()> + Send + Sync + 'static) -> Self {
+        Self { tell: Box::new(tell), page: Mutex::default() }
+    }
+
+    /// For a host on another thread.
+    pub fn to_channel(events: SyncSender<Event>) -> Self {
+        Self::new(move |event| tell(&events, event))
     }
 
     pub fn flush(&self) -> Result<()> {
         let page = std::mem::take(&mut *locked(&self.page));
-        if page.is_empty() { Ok(()) } else { tell(&self.events, Event::Rows(page)) }
+        if page.is_empty() { Ok(()) } else { (self.tell)(Event::Rows(page)) }
     }
 }
 

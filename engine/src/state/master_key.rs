@@ -1,8 +1,7 @@
 //! The master key's file.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use psi_core::crypto::labels;
@@ -12,6 +11,7 @@ use zeroize::Zeroizing;
 
 use crate::system::file_lock::Lockable;
 use crate::system::files::{self, Doing};
+use crate::system::platform::make_private_folder;
 
 /// The file's first line. Each further line is a key in hex; the first seals, and any may open.
 const HEADER: &str = "psi master key, format 1";
@@ -98,5 +98,5 @@ fn draft(path: &Path, secrets: &[&Secret]) -> Result<tempfile::NamedTempFile> {
 
 fn make_folder_of(path: &Path) -> Result<&Path> {
     let folder = files::parent(path);
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).doing("make", folder).map(|()| folder)
+    make_private_folder(folder).doing("make", folder).map(|()| folder)
 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use psi_connectors::NotForChildren;
@@ -13,6 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::system::clock::now;
 use crate::system::files::{self, Doing};
+use crate::system::platform::{self, FileExt};
 use crate::system::settings::{Home, Settings};
 
 const FOLDER: &str = "progress";
@@ -44,7 +44,7 @@ impl Progress {
         let folder = settings.home.folder(FOLDER)?;
         let file = NamedTempFile::new_in(&folder).doing("write in", &folder)?;
         let _listed = NotForChildren::new(&file);
-        file.as_file().lock().doing("lock", file.path())?;
+        platform::lock(file.as_file()).doing("lock", file.path())?;
         let report = Report {
             started_at: now(),
             db_user: settings.caller.user.clone(),

@@ -9,6 +9,7 @@ use psi_connectors::NotForChildren;
 use psi_core::Result;
 
 use super::files::Doing;
+use super::platform;
 
 /// How often a lock that another call holds is tried again.
 pub const POLL: Duration = Duration::from_millis(20);
@@ -35,13 +36,12 @@ impl Lockable {
     /// Waits for the one lock on a folder, which its holders keep only for a few writes.
     pub fn folder(path: &Path) -> Result<Self> {
         let folder = Self::new(File::open(path).doing("open", path)?);
-        folder.lock().doing("lock", path).map(|()| folder)
+        platform::lock(&folder).doing("lock", path).map(|()| folder)
     }
 
     /// False if another lock is in the way. `path` is for the error.
     pub fn try_mode(&self, mode: LockMode, path: &Path) -> Result<bool> {
-        let outcome = if mode == LockMode::Shared { self.try_lock_shared() } else { self.try_lock() };
-        match outcome {
+        match platform::try_lock(self, mode == LockMode::Shared) {
             Err(TryLockError::WouldBlock) => Ok(false),
             outcome => outcome.map_err(Into::into).doing("lock", path).map(|()| true),
         }

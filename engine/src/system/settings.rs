@@ -1,7 +1,5 @@
 //! What a host tells the engine about itself.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -10,6 +8,7 @@ use psi_core::{Cancel, Result, error};
 use serde::{Deserialize, Serialize};
 
 use super::files::Doing;
+use super::platform::make_private_folder;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -76,7 +75,7 @@ impl Home {
                 "an in-memory database has nowhere to keep its identity; first run SET GLOBAL psi_home = 'a folder'"
             )
         })?;
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).doing("make", &folder)?;
+        make_private_folder(&folder).doing("make", &folder)?;
         Ok(folder)
     }
 }

@@ -27,12 +27,7 @@ type Workbook<'a> = Sheets<Cursor<&'a [u8]>>;
 /// Reads the sheet that is named, or else the one visible sheet that has the wanted columns.
 pub fn open(bytes: Stream, options: &Options) -> Result<Box<dyn Rows>> {
     let bytes = within_limits(bytes)?;
-    let mut workbook = calamine::open_workbook_auto_from_rs(Cursor::new(&bytes[..])).map_err(|_| {
-        error!(
-            BadData,
-            "is a zip archive, or a workbook that is damaged or has a password; save the sheet as CSV"
-        )
-    })?;
+    let mut workbook = parse(&bytes)?;
     let mut fitting = Vec::new();
     let mut refusal = None;
     for name in candidates(&workbook, options.sheet.as_deref())? {
@@ -63,6 +58,20 @@ pub fn open(bytes: Stream, options: &Options) -> Result<Box<dyn Rows>> {
     rows.by_ref().take(*titles).for_each(drop);
     let body = Body { rows, columns: sheet.columns };
     Ok(Box::new(Grid::new(body, *above, &options.wanted, Detected::default())?))
+}
+
+/// The names of the visible sheets, without those that are only a chart.
+pub fn sheet_names(bytes: Stream) -> Result<Vec<String>> {
+    candidates(&parse(&within_limits(bytes)?)?, None)
+}
+
+fn parse(bytes: &[u8]) -> Result<Workbook<'_>> {
+    calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(|_| {
+        error!(
+            BadData,
+            "is a zip archive, or a workbook that is damaged or has a password; save the sheet as CSV"
+        )
+    })
 }
 
 /// The rows of a sheet that are not blank.

@@ -10,16 +10,9 @@ use psi_core::{Digest, Result, ensure};
 
 use super::read_blob;
 use crate::context::Context;
+use crate::interop::setup::SetupImport;
 use crate::querier::pending;
 use crate::state::exchanges::Import;
-use crate::state::names::Remote;
-
-/// What the importer says. What it leaves out is as for the set-up that is held already.
-pub struct SetupImport<'a> {
-    pub remote: Remote,
-    pub kind: Option<&'a str>,
-    pub reveal: Option<Reveal>,
-}
 
 /// Reads the current input. Also gives the number of keys, if the set-up says.
 pub fn import(context: &Context, stated: &SetupImport) -> Result<(Description, Option<u64>)> {

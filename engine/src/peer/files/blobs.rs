@@ -33,7 +33,7 @@ pub fn each_blob(context: &Context, mut each: impl FnMut(&str, Bytes) -> Result<
                         "the column blob must be binary (BLOB or bytea), or the text that COPY writes for that; blob {name} is neither"
                     )
                 };
-                each(&name, from_text(blob).ok_or_else(unreadable)?.into())?;
+                each(&name, blob_from_text(blob).ok_or_else(unreadable)?.into())?;
             }
             context.cancel.check()?;
         }
@@ -44,7 +44,7 @@ pub fn each_blob(context: &Context, mut each: impl FnMut(&str, Bytes) -> Result<
 /// PostgreSQL writes `\x` and then hex. DuckDB writes printable bytes as they are, and `\x` before each other one's hex.
 ///
 /// Every blob has several bytes that are not printable, so the two cannot be confused.
-fn from_text(text: &[u8]) -> Option<Vec<u8>> {
+pub fn blob_from_text(text: &[u8]) -> Option<Vec<u8>> {
     if let Some(digits) = text.strip_prefix(b"\\x").filter(|digits| !digits.contains(&b'\\')) {
         return hex::decode(digits).ok();
     }

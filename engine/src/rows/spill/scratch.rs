@@ -1,7 +1,6 @@
 //! Spill files as the room that a protocol of the core asks for.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use psi_core::Result;
@@ -9,6 +8,7 @@ use psi_core::scratch::{RecordSorter, Scratch, Shelf};
 
 use super::{Raw, Sorter, SpillBudget};
 use crate::system::files::Doing;
+use crate::system::platform::FileExt;
 
 /// A file that has no name.
 struct FileShelf {

@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use psi_core::key::Item;
 use psi_core::{Result, ensure};
 
 use super::{Packed, SpillBudget, first_bytes};
 use crate::system::files::Doing;
+use crate::system::platform::FileExt;
 
 const WRITE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 64 << 10;

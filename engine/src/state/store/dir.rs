@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use psi_core::{Digest, Result, locked};
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,7 @@ use tempfile::NamedTempFile;
 use super::{AUDIT_FILE, Commit, Store, Table, audit_file};
 use crate::system::file_lock::{LockMode, Lockable};
 use crate::system::files::{self, Doing, name_for, present};
+use crate::system::platform::inode;
 use crate::system::settings::Home;
 
 /// Each record of spending is here a second time, since a missing one would be a fresh budget.
@@ -143,9 +143,11 @@ impl Store for DirStore {
         self.wait_for_commit()?;
         let folder = self.home.find(table.name()).and_then(|folder| fs::metadata(folder).ok());
         Ok(folder.and_then(|folder| {
-            let tick = Duration::from_millis(if folder.mtime_nsec() == 0 { 3000 } else { 50 });
-            let is_settled = folder.modified().ok()?.elapsed().ok()? > tick;
-            is_settled.then(|| format!("{} {} {}", folder.ino(), folder.mtime(), folder.mtime_nsec()))
+            let modified = folder.modified().ok()?;
+            let since_epoch = modified.duration_since(UNIX_EPOCH).ok()?;
+            let tick = Duration::from_millis(if since_epoch.subsec_nanos() == 0 { 3000 } else { 50 });
+            let is_settled = modified.elapsed().ok()? > tick;
+            is_settled.then(|| format!("{} {}", inode(&folder), since_epoch.as_nanos()))
         }))
     }
 
@@ -207,8 +209,8 @@ impl Store for DirStore {
             return Ok(false);
         }
         // The last holder removes an empty folder, and a lock on that one would exclude nobody.
-        let current = present(fs::metadata(&folder)).doing("open", &folder)?.map(|meta| meta.ino());
-        if current != Some(lock.metadata().doing("open", &folder)?.ino()) {
+        let current = present(fs::metadata(&folder)).doing("open", &folder)?.as_ref().map(inode);
+        if current != Some(inode(&lock.metadata().doing("open", &folder)?)) {
             return Ok(false);
         }
         files::sync_parent(&folder).and_then(|()| files::sync_parent(files::parent(&folder)))?;

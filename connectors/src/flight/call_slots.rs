@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 
 use psi_core::{Result, ensure, locked};
 
+use super::limits::MAX_CALLS;
 use crate::Identity;
-use crate::limits::MAX_CALLS;
 
 /// The holder of each slot that is taken. `None` is a stranger.
 #[derive(Clone, Default)]

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use crate::duplex::{FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES};
+use super::duplex::{FLOW_WINDOW_BYTES, MAX_MESSAGE_BYTES};
 
 pub const MAX_HANDSHAKES: usize = 128;
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn only_idleness_runs_a_slot_out() {
-        let runtime = crate::server::runtime().unwrap();
+        let runtime = crate::flight::server::runtime().unwrap();
         let all = ConnectionSlots::new(2, 2);
         let busy = all.take('a').unwrap();
         let idle = all.take('a').unwrap();

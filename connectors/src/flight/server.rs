@@ -7,9 +7,9 @@ use std::time::Duration;
 use psi_core::{Result, error};
 use tokio::runtime::Runtime;
 
-use crate::connection::Shared;
-use crate::limits::MAX_CALLS;
-use crate::timeout::Waiter;
+use super::connection::Shared;
+use super::limits::MAX_CALLS;
+use super::waiter::Waiter;
 use crate::{NotForChildren, Service, Timeout, Url};
 
 /// Serves until it is dropped.

@@ -14,11 +14,8 @@ use tokio::sync::mpsc;
 use tokio::sync::mpsc::error::TrySendError;
 use tonic::Streaming;
 
-use crate::status::from_status;
-use crate::timeout::Waiter;
-
-/// How many messages a querier may send before it reads an answer; sending that many never blocks.
-pub const WINDOW: usize = 32;
+use super::status::from_status;
+use super::waiter::Waiter;
 
 /// The limit on a message with its framing.
 pub const MAX_MESSAGE_BYTES: usize = 2 * PIECE_BYTES;

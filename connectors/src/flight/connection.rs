@@ -17,18 +17,19 @@ use tokio_rustls::server::TlsStream;
 use tonic::body::Body;
 use tower::ServiceExt;
 
-use crate::call_slots::CallSlots;
-use crate::connection_slots::{Activity, ConnectionSlots};
-use crate::duplex::{FRAME_BYTES, WIDE_WINDOW_BYTES};
-use crate::flight::Call;
-use crate::limits::{
+use super::call_slots::CallSlots;
+use super::connection_slots::{Activity, ConnectionSlots};
+use super::duplex::{FRAME_BYTES, WIDE_WINDOW_BYTES};
+use super::handler::Call;
+use super::limits::{
     HANDSHAKE_TIMEOUT, IDLE_TIMEOUTS, MAX_CALLS, MAX_CONNECTIONS, MAX_HANDSHAKES, MAX_LOOKUPS,
     MAX_WIDE_WINDOWS, PARTNER, Quota, STRANGERS,
 };
-use crate::socket::Socket;
-use crate::status::to_status;
-use crate::timeout::Waiter;
-use crate::{Identity, Service, tls};
+use super::socket::Socket;
+use super::status::to_status;
+use super::tls;
+use super::waiter::Waiter;
+use crate::{Identity, Service};
 
 /// What every connection shares.
 pub struct Shared {

@@ -18,11 +18,12 @@ use tokio_rustls::client::TlsStream;
 use tonic::Streaming;
 use tonic::transport::{self, Endpoint};
 
-use crate::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, WIDE_WINDOW_BYTES, stream_of};
-use crate::socket::Socket;
-use crate::status::from_status;
-use crate::timeout::Waiter;
-use crate::{Connection, Identity, Keypair, Route, Timeout, Url, WINDOW, tls};
+use super::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, WIDE_WINDOW_BYTES, stream_of};
+use super::socket::Socket;
+use super::status::from_status;
+use super::tls;
+use super::waiter::Waiter;
+use crate::{Connection, Identity, Keypair, Route, Timeout, Url, WINDOW};
 
 /// Of all offers together: some ten thousand.
 const MAX_OFFERS_BYTES: usize = 4 << 20;
@@ -35,7 +36,7 @@ pub struct Client {
 
 impl Client {
     pub fn connect(route: &Route, keypair: &Keypair, pinned: &[Identity], timeout: Timeout) -> Result<Self> {
-        let runtime = crate::server::runtime()?;
+        let runtime = super::server::runtime()?;
         let waiter = Waiter { runtime: runtime.handle().clone(), timeout };
         let runtime = Background(Some(runtime));
         let connector = TlsConnector::from(tls::client_config(keypair, pinned)?);

@@ -19,11 +19,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::call_slots::CallSlot;
-use crate::connection::Shared;
-use crate::connection_slots::Working;
-use crate::duplex::{Duplex, stream_of};
-use crate::status::to_status;
+use super::call_slots::CallSlot;
+use super::connection::Shared;
+use super::connection_slots::Working;
+use super::duplex::{Duplex, stream_of};
+use super::status::to_status;
 use crate::{Identity, Service};
 
 type Reply<T> = std::result::Result<Response<T>, Status>;

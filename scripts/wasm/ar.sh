@@ -1,0 +1,3 @@
+#!/bin/sh
+# The system's ar cannot index WebAssembly.
+exec zig ar "$@"
