@@ -98,7 +98,7 @@ pub fn request(question: &Question, consent: Option<Consent>) -> Outcome<()> {
 pub fn report(question: &Question, consent: Consent, share: &[String]) -> Outcome<()> {
     let remote = question.offer.name();
     let limit = consent.max_publisher_keys.to_string();
-    let shared = share.iter().map(|name| columns::written(name)).collect::<Vec<_>>().join(", ");
+    let shared = columns::written_list(share);
     let mut arguments = vec![("remote", &remote[..]), ("max_publisher_keys", &limit)];
     if !share.is_empty() {
         arguments.push(("share", &shared));

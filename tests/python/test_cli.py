@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pty
+import shutil
 import signal
 import socket
 import subprocess
@@ -188,7 +189,7 @@ def test_slips_are_refused_and_have_flags_that_mean_them(psi):
     psi("add-partner", "p", "sha256:" + "cd" * 32, "--replace")
     assert records(psi(*publish, "--reveal=count"))[0]["reveal"] == "count"
     refusal = psi.fails("grant", "d", "p", "--max-keys=9")
-    assert "psi grant 'd' 'p' --max-keys '9' --trust 'honest'" in refusal
+    assert "psi grant 'd' 'p' --max-keys 9 --trust 'honest'" in refusal
     assert "ambiguous" in psi.fails("grant", "d", "p", "--max-keys=9", "--period=1M")
     psi("grant", "d", "p", "--max-keys=9", "--trust=honest", "--expires=2999-01-01 00:00:00+00")
     assert "revoke the grants of 'p'" in psi.fails(*publish)
@@ -274,6 +275,8 @@ def test_only_what_is_worth_a_retry_exits_with_75(psi):
 def test_status_and_stop_reach_the_server_of_another_process(psi):
     with psi.start("serve", "127.0.0.1:0") as killed:
         killed.stdout.readline()
+    # A process that is killed cannot remove its temporary folder.
+    shutil.rmtree(*psi.scratch.iterdir())
     with psi.start("serve", "127.0.0.1:0") as server:
         url = server.stdout.readline().strip()
         assert records(psi("status"))[0]["url"] == url

@@ -59,7 +59,7 @@ def test_join_adds_the_shared_columns_for_one_charge(psi, bigco):
         '2,mine,007,"a, ""b""",y\n1,,,free,\n1,,,gold,x\n2,again,,"a, ""b""",y\n'
     )
     assert spent(bigco) == [(3, 1)]
-    psi.write("ours.csv", "k,plan,\n3,,\n")
+    psi.write("ours.csv", "k,plan,\n3,,008\n")
     assert psi(*join) == header
 
 
@@ -193,7 +193,7 @@ def test_the_cells_of_an_aggregate_as_columns_and_as_a_page(psi, bigco):
     bigco.call("grant", "d", "acme", epsilon=2, min_count=0)
     psi("aggregate", "bigco.d", "ours.csv", *KEY, "--output=noisy.html")
     page = Page(psi.folder / "noisy.html")
-    assert len([text for text in page.drawn if "±" in text]) == 2
+    assert len([text for text in page.drawn if "±" in text]) == 4
     assert "(epsilon 2)" in page.text
 
 

@@ -42,6 +42,11 @@ pub fn written(name: &str) -> String {
     if is_plain { name.to_owned() } else { super::source::quoted(name) }
 }
 
+/// The reverse of [`list`].
+pub fn written_list(names: &[String]) -> String {
+    names.iter().map(|name| written(name)).collect::<Vec<_>>().join(", ")
+}
+
 fn split(text: &str, separator: char) -> Vec<&str> {
     // A lone quote, as in `size 5"`, is part of a name.
     let paired = text.matches('"').count().is_multiple_of(2);

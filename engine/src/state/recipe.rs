@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::circuit_recipe::CircuitRecipe;
+use crate::rows::columns;
 use crate::rows::input::{Input, InputColumn};
 use crate::rows::keys::KeyOptions;
 use crate::system::settings::Caller;
@@ -143,7 +144,7 @@ impl Recipe {
 
     /// The shared columns as results show them.
     pub fn share_list(&self) -> Option<String> {
-        Some(self.share.join(", ")).filter(|list| !list.is_empty())
+        Some(columns::written_list(&self.share)).filter(|list| !list.is_empty())
     }
 
     /// The filter that partners on this extension download.

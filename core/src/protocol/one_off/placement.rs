@@ -28,8 +28,8 @@ impl Bins {
 
     /// A hashed key's two bins. They differ, if there are two.
     pub fn of(self, hash: &Item) -> [usize; 2] {
-        let scaled =
-            |at: usize, range: usize| (u32::from_le_bytes(hash.as_chunks().0[at]) as usize * range) >> 32;
+        let word = |at: usize| u64::from(u32::from_le_bytes(hash.as_chunks().0[at]));
+        let scaled = |at: usize, range: usize| ((word(at) * range as u64) >> 32) as usize;
         let first = scaled(6, self.count);
         let second = first + 1 + scaled(7, self.count - 1);
         [first, second - self.count * usize::from(second >= self.count)]

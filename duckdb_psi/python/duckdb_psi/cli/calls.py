@@ -1,7 +1,7 @@
 """A call of a function, with files in place of its sources."""
 
-import csv
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +20,7 @@ from duckdb_psi.messages import Failure, one_line
 
 # The lists of columns that `psi.datasets` shows.
 STORED_LISTS = ("key", "share", "group_by", "sum", "person")
+COLUMN_NAME = re.compile(r'"((?:[^"]|"")+)"|([^,|\s][^,|]*)')
 
 
 @dataclass(frozen=True)
@@ -73,11 +74,14 @@ def prepare(session: Session, function: Function, given: Mapping[str, Any]) -> C
         wanted = lists if "key" in lists else stored_lists(session, function, arguments) | lists
         reader_options = {option: given.get(option) for option in ("encoding", "sheet")}
         file = session.describe(arguments[name], list(wanted.values()), **reader_options)
-        arguments[name] = file.source
+        stored_spellings: dict[str, str] = {}
         for parameter, columns in wanted.items():
             spelled = session.respell(file, columns)
             if parameter in names:
                 arguments[parameter] = spelled
+            else:
+                stored_spellings |= zip(column_names(columns), column_names(spelled), strict=True)
+        arguments[name] = with_stored_names(file, stored_spellings)
     if not file and (given.get("encoding") or given.get("sheet")):
         raise Failure("--encoding and --sheet need a FILE; the stored one is read as before")
     return Call(function, arguments, file, blob_file)
@@ -91,9 +95,21 @@ def stored_lists(session: Session, function: Function, arguments: dict[str, str]
     return {parameter: text for row in found for parameter, text in row.items() if text}
 
 
+def with_stored_names(file: File, spellings: dict[str, str]) -> str:
+    """A dataset asks for `email`, although a later file may write `E-Mail`."""
+    known = {name.lower() for name in file.columns}
+    aliases = [
+        f"{sql.identifier(spelled)} AS {sql.identifier(stored)}"
+        for stored, spelled in spellings.items()
+        if stored.lower() not in known
+    ]
+    return f"SELECT *, {', '.join(aliases)} FROM {file.source}" if aliases else file.source
+
+
 def column_names(listed: str | None) -> list[str]:
-    """Of a list as the extension writes it, such as `revenue, "net, in USD"`."""
-    return next(csv.reader([listed], skipinitialspace=True)) if listed else []
+    """Of a list as the extension writes it, such as `revenue, "net, in USD"` or `email | phone`."""
+    names = COLUMN_NAME.findall(listed or "")
+    return [quoted.replace('""', '"') or bare.strip() for quoted, bare in names]
 
 
 def blob_source(path: str, scratch: Path) -> Path:

@@ -8,6 +8,7 @@ use crate::interop::{SetupImport, foreign_format, import_setup};
 use crate::peer::files::blobs;
 use crate::publisher::respond;
 use crate::querier::{ask, forget, imports, request};
+use crate::rows::columns;
 use crate::rows::input::Input;
 use crate::sql::call::Call;
 use crate::sql::cells::{Moment, Seconds};
@@ -46,8 +47,8 @@ pub fn import(work: &Work) -> Result<()> {
         }
     })?;
     let offer = offer.as_ref();
-    let share =
-        Some(printable(&description.parameters.share.join(", "), 4096)).filter(|share| !share.is_empty());
+    let share = Some(printable(&columns::written_list(&description.parameters.share), 4096))
+        .filter(|share| !share.is_empty());
     work.emit(&[
         &name,
         &description.dataset,

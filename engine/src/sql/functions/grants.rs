@@ -7,6 +7,7 @@ use psi_core::{Code, Result, ensure};
 use crate::publisher::editions;
 use crate::publisher::replacement::hold_for_grant;
 use crate::publisher::trust::require_noise_or_trust;
+use crate::rows::columns;
 use crate::sql::call::Call;
 use crate::sql::cells::{Cell, Moment, Seconds};
 use crate::sql::given_terms::GivenTerms;
@@ -102,7 +103,7 @@ pub fn emit(
         &terms.and_then(|terms| terms.max_epsilon).map(epsilon_of),
     ];
     let query = granted.and_then(|(dataset, _)| own_half(dataset));
-    let share = granted.map(|(dataset, grant)| grant.columns(&dataset.recipe.share).join(", "));
+    let share = granted.map(|(dataset, grant)| columns::written_list(&grant.columns(&dataset.recipe.share)));
     let last: [&dyn Cell; 5] = [
         &terms.map(Terms::trust),
         &terms.and_then(|terms| terms.max_bytes),

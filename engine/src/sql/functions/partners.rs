@@ -120,7 +120,7 @@ pub fn offers(work: &Work) -> Result<()> {
         let query = outline.and_then(|outline| publisher_half(&offer.dataset, &offer.kind, outline));
         let fallback = printable(offer.fallback.as_deref().unwrap_or(Fallback::Always.name()), 40);
         let [dataset, kind, reveal, protocol, share] =
-            [offer.dataset, offer.kind, offer.reveal, offer.protocol, offer.share.join(", ")]
+            [offer.dataset, offer.kind, offer.reveal, offer.protocol, columns::written_list(&offer.share)]
                 .map(|text| printable(&text, 4096));
         work.emit(&[
             &dataset,

@@ -3,6 +3,7 @@
 use psi_core::Result;
 use psi_core::policy::epsilon_of;
 
+use crate::rows::columns;
 use crate::sql::cells::{Cell, Moment, Seconds};
 use crate::sql::plain_query::own_half;
 use crate::sql::rules;
@@ -59,7 +60,9 @@ pub fn datasets(work: &Work) -> Result<()> {
             &parameters.fallback.name(),
             &rules.rules,
             &rules.differ,
-            &circuit.map(|circuit| circuit.outline.sums.join(", ")).filter(|sums| !sums.is_empty()),
+            &circuit
+                .map(|circuit| columns::written_list(&circuit.outline.sums))
+                .filter(|sums| !sums.is_empty()),
             &circuit.and_then(CircuitRecipe::bound_list),
             &circuit.map(|circuit| circuit.max_groups),
             &period.and(circuit).map(|circuit| circuit.max_rows),
