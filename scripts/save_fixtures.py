@@ -1,15 +1,21 @@
 """Save what the built extensions store, as tests/fixtures/<release>/. Run it once for a release.
 
 `PYTHONPATH=. .venv/bin/python scripts/save_fixtures.py <release> [<protocol> ...]`
+It needs `make build-all page-in-chromium`.
 The keys in the result are made for it alone, and protect nothing.
 """
 
+import shutil
 import sys
 import tarfile
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from tests.harness import ENGINES, ROOT, Pair, Party, PostgresParty
+from tests.harness import ENGINES, ROOT, DuckDbParty, Pair, Party, PostgresParty
+from tests.harness.browser import Page
+from tests.harness.exchange import carry
+from tests.harness.file_publisher import FilePublisher
 from tests.harness.party import call_sql
 
 OPTIONS: dict[str, dict[str, object]] = {
@@ -38,6 +44,27 @@ def main() -> None:
             with tarfile.open(folder / f"{name}.tar.xz", "w:xz") as archive:
                 for party in parties:
                     save(party, archive)
+    with tempfile.TemporaryDirectory() as scratch:
+        save_page(Path(scratch), folder / "browser")
+
+
+def save_page(scratch: Path, folder: Path) -> None:
+    """Leaves a backup with a pending request, its response, and its identity."""
+    folder.mkdir()
+    leads = scratch / "leads.csv"
+    leads.write_text("email\n" + "".join(f"user{n}@example.com\n" for n in range(990, 1010)))
+    with closing(Page(scratch)) as page, closing(DuckDbParty(scratch / "bigco")) as party:
+        party.open()
+        party.create_emails("customers", range(900, 1000))
+        identity = page.make_identity()
+        bigco = FilePublisher(party, identity)
+        bigco.publish(share="n")
+        bigco.grant()
+        page.take_offer(bigco.identity, bigco.export())
+        page.pick("#list-file", leads)
+        shutil.copyfile(bigco.respond(page.save_request()), folder / "response.csv")
+        shutil.copyfile(page.save("#save-backup"), folder / "backup.psi-backup")
+        (folder / "identity.txt").write_text(identity)
 
 
 def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
@@ -59,13 +86,6 @@ def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
     publisher.call("pair_key", "saved")
     publisher.sql("CREATE TABLE paired AS SELECT psi.pair_encrypt('id', 'saved') AS id")
     publisher.call("stop")
-
-
-def carry(sender: Party, sql: str, receiver: Party, table: str) -> None:
-    decode = "unhex('{}')" if receiver.engine == "duckdb" else "decode('{}', 'hex')"
-    rows = [f"('{part}', {decode.format(blob.hex())})" for part, blob in sender.sql(sql)]
-    receiver.sql(f"CREATE TABLE {table} (part text, blob bytea)")
-    receiver.sql(f"INSERT INTO {table} VALUES {', '.join(rows)}")
 
 
 def save(party: Party, archive: tarfile.TarFile) -> None:

@@ -19,7 +19,8 @@ export class Safe {
 
   static create(passphrase: string): Promise<Safe> {
     if ([...passphrase].length < MIN_PASSPHRASE_LENGTH) {
-      const message = `Choose a passphrase of ${MIN_PASSPHRASE_LENGTH} characters or more, such as five unrelated words.`;
+      const message =
+        `Choose a passphrase of ${MIN_PASSPHRASE_LENGTH} characters or more, such as five unrelated words.`;
       return Promise.reject(new PsiError("bad-passphrase", message));
     }
     return Safe.derive(passphrase, crypto.getRandomValues(new Uint8Array(SALT_BYTES)));

@@ -78,5 +78,8 @@ function committed(transaction: IDBTransaction): Promise<void> {
 }
 
 function changedElsewhere(): PsiError {
-  return new PsiError("out-of-date", "This identity has been used in another tab. Reload this page, and unlock it again.");
+  return new PsiError(
+    "out-of-date",
+    "This identity has been used in another tab. Reload this page, and unlock it again.",
+  );
 }

@@ -40,12 +40,18 @@ export function isBusy(): boolean {
 export function perform(alertId: string, doing: string, task: () => Promise<void>): void {
   setWaiting(tasksWaiting + 1);
   lastTask = lastTask.then(async () => {
-    byId(alertId).replaceChildren();
+    clearFailuresFrom(alertId);
     byId("doing").textContent = doing;
     byId("bar").removeAttribute("value");
     await task().catch((error) => showFailure(byId(alertId), error));
     setWaiting(tasksWaiting - 1);
   });
+}
+
+/** A later step's failure was about what this task changes. */
+function clearFailuresFrom(alertId: string): void {
+  const alerts = [...document.querySelectorAll("div[role=alert]")];
+  alerts.slice(alerts.indexOf(byId(alertId))).forEach((alert) => alert.replaceChildren());
 }
 
 function setWaiting(count: number): void {

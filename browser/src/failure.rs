@@ -30,6 +30,7 @@ pub enum Reason {
 }
 
 /// Words of an engine's message, with what they mean here. Its codes alone do not tell these cases apart.
+/// The first that fits counts.
 const EXPLANATIONS: &[(&str, Reason, &str)] = &[
     (
         "older than version",
@@ -49,16 +50,16 @@ const EXPLANATIONS: &[(&str, Reason, &str)] = &[
          days old. Load the backup that you made that request with, or make a new request.",
     ),
     (
-        "make a new request",
-        Reason::OutOfDate,
-        "This response does not fit the publisher's file or the list that you have opened now. Open the ones that you \
-         made the request with, or make a new request.",
-    ),
-    (
         "none of the keys that were asked",
         Reason::BadList,
         "This list has none of the values that you asked about. Choose the list and the columns that you made the \
          request with.",
+    ),
+    (
+        "make a new request",
+        Reason::OutOfDate,
+        "This response does not fit the publisher's file or the list that you have opened now. Open the ones that you \
+         made the request with, or make a new request.",
     ),
     (
         "are invalid for kind",

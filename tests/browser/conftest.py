@@ -10,7 +10,7 @@ from tests.harness.file_publisher import FilePublisher
 
 @pytest.fixture
 def open_browser(tmp_path):
-    """Each has a new profile. None may have made a request, or been stopped by the page's policy."""
+    """Each has a new profile. None may make a request, or be stopped by the page's policy."""
     numbers = count()
 
     def check_and_close(page):
@@ -53,7 +53,9 @@ def bigco(start, engine, page):
 def leads(tmp_path):
     """Ten of its twenty rows are customers."""
     path = tmp_path / "leads.csv"
-    path.write_text("lead,email\n" + "".join(f"{n},user{n}@example.com\n" for n in range(990, 1010)))
+    path.write_text(
+        "lead,email\n" + "".join(f"{n},user{n}@example.com\n" for n in range(990, 1010))
+    )
     return path
 
 

@@ -3,13 +3,12 @@
 import openpyxl
 import pytest
 
-from tests.harness import ENGINES, ROOT, literal
+from tests.harness import ENGINES, literal
 from tests.harness.party import call_sql
 from tests.harness.workbooks import workbook
 
 on_both_engines = pytest.mark.parametrize("engine", ENGINES.values(), ids=ENGINES)
 
-SCREENSHOTS = ROOT / "build" / "screenshots"
 COMPANIES = ["Alder Freight", "Birch & Sons", "Cedar Foods", "Érable Média", "Hazel Health"]
 LEADS = [
     *((f"{n:05}", COMPANIES[n % 5], f"User{n}@Example.com") for n in range(880, 1300)),
@@ -19,26 +18,20 @@ LEADS = [
 ]
 
 
-def photograph(page, name, selector):
-    SCREENSHOTS.mkdir(parents=True, exist_ok=True)
-    page.driver.execute_script("arguments[0].scrollIntoView()", page.find(selector))
-    page.driver.save_screenshot(SCREENSHOTS / f"{name}.png")
-
-
 def rows_of(path):
     return list(openpyxl.load_workbook(path).active.values)
 
 
 @on_both_engines
 def test_a_workbook_gives_the_rows_of_a_plain_join(page, bigco, tmp_path):
-    photograph(page, "1-identity", "header")
+    page.photograph("1-identity", "header")
     customers = "SELECT n, email, CASE WHEN n % 3 = 0 THEN 'Gold' END AS plan FROM customers"
     bigco.publish(customers, share="plan, n", verifiable=True)
     bigco.grant(max_keys=5000)
     page.take_offer(bigco.identity, bigco.export())
     assert "“customers” has 1,000 values" in page.text("#terms")
     assert "must prove" in page.text("#terms")
-    photograph(page, "2-publisher", "#identity-title")
+    page.photograph("2-publisher", "#identity-title")
 
     path = tmp_path / "Our leads.xlsx"
     sheet = [["Leads for the spring campaign"], [], ["Lead", "Company", "Work e-mail"], *LEADS]
@@ -50,14 +43,14 @@ def test_a_workbook_gives_the_rows_of_a_plain_join(page, bigco, tmp_path):
     assert [row[1] for row in findings] == ["421", "1", "1"]
     assert findings[0][2] == "Used: 420 different values"
     assert "call reception" in [row[3] for row in findings]
-    photograph(page, "3-list", "#list-step")
+    page.photograph("3-list", "#list-step")
 
     request = page.save_request()
     assert b"example" not in request.read_bytes()
-    photograph(page, "4-request", "#request-step")
+    page.photograph("4-request", "#request-step")
     page.pick("#response-file", bigco.respond(request))
     assert page.text("#headline") == "The publisher has 121 of your 423 rows."
-    photograph(page, "5-overlap", "#response-step")
+    page.photograph("5-overlap", "#response-step")
 
     values = ", ".join(f"({', '.join(map(literal, lead))})" for lead in LEADS)
     plain = bigco.party.sql(
@@ -97,7 +90,7 @@ def test_a_mutual_grant_needs_agreement_and_gets_a_report(page, bigco, leads):
     assert not page.shows("#reported")
     page.click("#agree-to-report")
     bigco.take_report(page.save("#make-report button"))
-    photograph(page, "6-report", "#response-step")
+    page.photograph("6-report", "#make-report")
     matched = call_sql("matched", "customers", "acme", "customers")
     found = bigco.party.sql(f"SELECT id, shared->>'lead' FROM ({matched}) m ORDER BY id")
     assert found == [(f"user{n}@example.com", str(n)) for n in range(990, 1000)]
@@ -128,7 +121,7 @@ def test_a_list_that_has_grown_gives_the_rows_that_were_asked(page, response, le
 
 def test_text_stays_text(page, bigco, tmp_path):
     markup, formula = "<img src=x onerror=alert(1)>", '=HYPERLINK("http://a.example")'
-    source = f"SELECT email, {literal(markup)} AS \"<b>\", {literal(formula)} AS note FROM customers"
+    source = f'SELECT email, {literal(markup)} AS "<b>", {literal(formula)} AS note FROM customers'
     bigco.publish(source, share='"<b>", note')
     bigco.grant()
     page.take_offer(bigco.identity, bigco.export())

@@ -47,8 +47,7 @@ def test_its_types_catch_a_mistake(project):
     def errors(passphrase):
         code = f'import {{ Safe }} from "psi-querier";\nSafe.create({passphrase});\n'
         (project / "use.ts").write_text(code)
-        command = ["tsc", "--noEmit", "--strict", "--target=es2022", "--module=node16", "use.ts"]
-        command = [part for word in command for part in word.split("=")]
+        command = ["tsc", "--noEmit", "--strict", "--module", "node16", "use.ts"]
         return subprocess.run(command, cwd=project, stdout=subprocess.PIPE, text=True).stdout
 
     assert errors('"words"') == ""

@@ -4,16 +4,15 @@ import re
 import socket
 
 import pytest
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
-from tests.browser.test_exchange import photograph
 from tests.harness.browser import PAGE, PASSPHRASE
 from tests.harness.file_publisher import FilePublisher
 
 # Calls back once the page, an image and a worker have each tried to reach the url.
 TRY_TO_SEND = """
     const [url, done] = arguments;
-    const image = new Promise((settle) => Object.assign(new Image(), { onerror: settle, src: url }));
+    const image = Object.assign(new Image(), { src: url }).decode();
     const code = `fetch("${url}").catch(() => postMessage("refused"))`;
     const worker = new Worker(URL.createObjectURL(new Blob([code])));
     const inWorker = new Promise((settle) => worker.onmessage = settle);
@@ -51,7 +50,7 @@ def tab_to(page, selector):
         focused = page.driver.switch_to.active_element
         if focused == page.find(selector):
             return focused
-        focused.send_keys(Keys.TAB)
+        ActionChains(page.driver).send_keys(Keys.TAB).perform()
     raise AssertionError(f"the keyboard does not reach {selector}")
 
 
@@ -77,7 +76,7 @@ def test_by_keyboard_on_a_narrow_screen(page, start, leads):
     enter("#response-file", str(bigco.respond(request)))
     assert page.download(lambda: enter("#save-workbook", Keys.ENTER)).suffix == ".xlsx"
 
-    photograph(page, "7-narrow", "#response-step")
+    page.photograph("7-narrow", "#response-step")
     assert page.driver.execute_script("return document.documentElement.scrollWidth") <= 320
 
 

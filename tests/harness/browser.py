@@ -9,6 +9,7 @@ from pathlib import Path
 
 from selenium.webdriver import Chrome, ChromeOptions, ChromeService
 from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.command import Command
 from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.select import Select
 
@@ -16,6 +17,7 @@ from tests.harness.duckdb_party import ROOT
 from tests.harness.waiting import until
 
 PAGE = ROOT / "dist" / "psi.html"
+SCREENSHOTS = ROOT / "build" / "screenshots"
 PASSPHRASE = "alder cedar hazel rowan"
 FLAGS = [
     "--headless",
@@ -134,10 +136,17 @@ class Page:
     def save_request(self) -> Path:
         return self.save("#make-request button")
 
+    def photograph(self, name: str, selector: str) -> None:
+        SCREENSHOTS.mkdir(parents=True, exist_ok=True)
+        self.driver.execute_script("arguments[0].scrollIntoView()", self.find(selector))
+        self.driver.save_screenshot(SCREENSHOTS / f"{name}.png")
+
     def requested_urls(self) -> list[str]:
         """What the page has tried to load since the last call."""
         events = [json.loads(line["message"])["message"] for line in self.log("performance")]
-        sent = [event["params"] for event in events if event["method"].endswith("requestWillBeSent")]
+        sent = [
+            event["params"] for event in events if event["method"].endswith("requestWillBeSent")
+        ]
         return [each["request"]["url"] for each in sent if each["documentURL"].startswith("file:")]
 
     def console_errors(self) -> list[str]:
@@ -145,7 +154,7 @@ class Page:
         return [line["message"] for line in self.log("browser") if line["level"] == "SEVERE"]
 
     def log(self, name: str) -> list[dict[str, str]]:
-        return list(self.driver.get_log(name))
+        return list(self.driver.execute(Command.GET_LOG, {"type": name})["value"])
 
     def cpu_seconds(self) -> float:
         """Of the processes that run pages and their workers."""

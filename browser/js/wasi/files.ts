@@ -181,7 +181,14 @@ export function pathCalls(disk: Disk, open: Descriptors, memory: Memory) {
       disk.files.set(path, existing(resolve(fd, address, length)));
     },
 
-    path_rename(fd: number, address: number, length: number, newFd: number, newAddress: number, newLength: number): void {
+    path_rename(
+      fd: number,
+      address: number,
+      length: number,
+      newFd: number,
+      newAddress: number,
+      newLength: number,
+    ): void {
       const oldPath = resolve(fd, address, length);
       const file = existing(oldPath);
       disk.files.delete(oldPath);

@@ -41,7 +41,8 @@ function show(): void {
 async function showSlots(): Promise<void> {
   // A browser that has no storage can still make and load identities.
   const slots = await listSlots().catch((): Slot[] => []);
-  const option = (slot: Slot) => new Option(`${slot.identity.slice(0, SHORT_LENGTH)}…, ${moment(slot.savedAt)}`, slot.id);
+  const option = (slot: Slot) =>
+    new Option(`${slot.identity.slice(0, SHORT_LENGTH)}…, ${moment(slot.savedAt)}`, slot.id);
   byId("slot").replaceChildren(...slots.map(option));
   byId("unlock").hidden = slots.length === 0;
   byId<HTMLDetailsElement>("creating").open = slots.length === 0;

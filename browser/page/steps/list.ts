@@ -95,9 +95,12 @@ function show(): void {
   const asked = kept?.notes.asked;
   byId("list-step").hidden = !kept?.notes.offer;
   byId("list-again").hidden = !asked || list !== undefined;
-  byId("list-again").textContent = `Your list is not kept here. To open the response, choose “${asked?.listName}” again.`;
+  byId("list-again").textContent =
+    `Your list is not kept here. To open the response, choose “${asked?.listName}” again.`;
   byId("list-reading").hidden = !list;
-  byId("list-name").textContent = [list?.name, list?.outline && counted(list.outline.rows, "row")].filter(Boolean).join(": ");
+  byId("list-name").textContent = [list?.name, list?.outline && counted(list.outline.rows, "row")].filter(Boolean).join(
+    ": ",
+  );
   byId("sheet-field").hidden = !list?.sheets.length;
   byId("encoding-field").hidden = Boolean(list?.sheets.length);
   byId("list-columns").hidden = !list?.outline;

@@ -36,7 +36,9 @@ function terms(offer: Offer): string[] {
   const sentences = [
     `Their list “${offer.dataset}” has ${counted(offer.keys, "value")}, as of ${moment(offer.publishedAt)}.`,
     `It is matched by ${alternatives.join(", or by ")}.`,
-    offer.isCountOnly ? "You learn how many values you have in common, and not which." : "You learn which of your rows they have.",
+    offer.isCountOnly
+      ? "You learn how many values you have in common, and not which."
+      : "You learn which of your rows they have.",
   ];
   if (offer.sharedColumns.length > 0) {
     sentences.push(`For those rows you also get their columns: ${offer.sharedColumns.join(", ")}.`);
@@ -55,7 +57,9 @@ function terms(offer: Offer): string[] {
   if (offer.expires !== null) {
     const isOver = Date.parse(offer.expires) < Date.now();
     const end = moment(offer.expires);
-    sentences.push(isOver ? `This offer ended on ${end}. Ask them to renew it, and for a new file.` : `This offer ends on ${end}.`);
+    sentences.push(
+      isOver ? `This offer ended on ${end}. Ask them to renew it, and for a new file.` : `This offer ends on ${end}.`,
+    );
   }
   return sentences;
 }

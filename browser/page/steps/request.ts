@@ -42,7 +42,9 @@ function show(): void {
   if (!offer) return;
 
   const values = (state.findings ?? []).reduce((sum, finding) => sum + (finding.distinct ?? 0), 0);
-  byId("request-size").textContent = `The request asks about ${counted(values, "value")}. Each is hidden in it, even from the publisher.`;
+  byId("request-size").textContent = `The request asks about ${
+    counted(values, "value")
+  }. Each is hidden in it, even from the publisher.`;
   byId("over-budget").hidden = values <= (offer.keysLeft ?? Infinity);
   byId("requested").hidden = !asked;
   byId("requested-at").textContent = asked ? `You saved a request on ${moment(asked.at)}.` : "";

@@ -87,10 +87,14 @@ function rest(overlap: Overlap): string[] {
   const sentences = [];
   if (overlap.kind === "rows") {
     sentences.push(`${counted(overlap.unmatched, thing)} did not match.`);
+  }
+  if (overlap.kind === "rows" && overlap.skipped > 0) {
     sentences.push(`${counted(overlap.skipped, thing)} had no value that could be used.`);
   }
   if (overlap.notAsked > 0) {
-    sentences.push(`${counted(overlap.notAsked, thing)} came after your request. Make a new request to ask about those.`);
+    sentences.push(
+      `${counted(overlap.notAsked, thing)} came after your request. Make a new request to ask about those.`,
+    );
   }
   return sentences;
 }

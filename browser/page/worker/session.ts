@@ -27,7 +27,10 @@ export class Session {
   private list?: List;
   private response?: Uint8Array;
 
-  constructor(private readonly program: WebAssembly.Module, private readonly onProgress: (progress: Progress) => void) {}
+  constructor(
+    private readonly program: WebAssembly.Module,
+    private readonly onProgress: (progress: Progress) => void,
+  ) {}
 
   async create(passphrase: string): Promise<Kept> {
     const safe = await Safe.create(passphrase);
@@ -136,7 +139,11 @@ async function bytesOf(file: File): Promise<Uint8Array> {
   try {
     return new Uint8Array(await file.arrayBuffer());
   } catch (cause) {
-    throw new PsiError("wrong-file", "This file cannot be read. Close it in other programs, and choose it again.", `${cause}`);
+    throw new PsiError(
+      "wrong-file",
+      "This file cannot be read. Close it in other programs, and choose it again.",
+      `${cause}`,
+    );
   }
 }
 

@@ -63,7 +63,9 @@ def functions() -> dict[str, Function]:
 def function(described: dict[str, Any]) -> Function:
     parameters = [Parameter(**p | {"role": Role(p["role"])}) for p in described["parameters"]]
     columns = [column["name"] for column in described["columns"] or []]
-    return Function(**described | {"parameters": parameters, "columns": columns})
+    return Function(
+        described["name"], described["is_view"], described["asks_partner"], parameters, columns
+    )
 
 
 def flag(parameter: str) -> str:

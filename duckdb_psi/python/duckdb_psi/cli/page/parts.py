@@ -25,7 +25,7 @@ class Figure:
 
     @property
     def is_within_noise(self) -> bool:
-        return self.value is not None and abs(self.value) < self.margin
+        return self.value is not None and abs(float(self.value)) < self.margin
 
     def __str__(self) -> str:
         if self.value is None:

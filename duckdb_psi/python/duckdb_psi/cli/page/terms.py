@@ -35,7 +35,7 @@ def of_grant(offer: Offer) -> dict[str, str]:
     terms = {}
     if offer["min_count"]:
         terms["Withheld"] = f"Figures of fewer than {number(offer['min_count'])} matches"
-    terms["What we may learn"] = REVEALS.get(offer["reveal"], offer["reveal"])
+    terms["What we may learn"] = REVEALS.get(offer["reveal"]) or offer["reveal"]
     terms["Protocol"] = offer["protocol"]
     terms["Keys left to ask about"] = number(offer["keys_left"])
     if offer["max_keys"] is not None:
