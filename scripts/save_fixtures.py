@@ -21,6 +21,7 @@ from tests.harness.party import call_sql
 OPTIONS: dict[str, dict[str, object]] = {
     "shared": {"share": "n"},
     "cuckoo": {"filter": "cuckoo", "verifiable": True},
+    "nightly": {"verifiable": True},
     "counted": {"reveal": "count", "filter": "bloom"},
     "summed": {"reveal": "aggregate", "protocol": "oprf"},
     "circuit": {"reveal": "aggregate", "sum": "n", "max_value": "200", "show_totals": True},
@@ -68,7 +69,7 @@ def save_page(scratch: Path, folder: Path) -> None:
 
 
 def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
-    """Leaves each dataset at version 2, an import, a request and its response, a PAIR key."""
+    """Leaves each dataset at version 2, and one of everything else that either side keeps."""
     publisher, querier = pair.publisher, pair.querier
     publisher.create_emails("customers", range(100))
     querier.create_emails("leads", range(40, 140))
@@ -79,6 +80,9 @@ def use(pair: Pair, datasets: dict[str, dict[str, object]]) -> None:
             querier.call("aggregate", "bigco.circuit", "leads", key="email", run_id="saved")
         elif name != "summed":
             pair.count("leads", name, "email", run_id="saved", protocol=options.get("protocol"))
+    publisher.call("grant", "nightly", "acme", mutual=True)
+    nightly = {"remember": True, "mutual": True, "max_publisher_keys": 100, "share": "n"}
+    querier.sql(call_sql("match", "bigco.nightly", "leads", key="email", **nightly))
     carry(publisher, call_sql("export", "shared", partner="acme"), querier, "filter_blobs")
     querier.call("import", "bigco", "filter_blobs")
     carry(querier, call_sql("request", "bigco.shared", "leads", key="email"), publisher, "request")

@@ -89,8 +89,9 @@ export class Querier {
     return (await this.step<string[]>({ step: "sheets", list }, { list })).value;
   }
 
-  async columns(list: List): Promise<Outline> {
-    return (await this.step<Outline>({ step: "columns", list }, { list })).value;
+  /** The header is the row that has the names `having`. Give a key's columns, to see the table as a request does. */
+  async columns(list: List, having: string[] = []): Promise<Outline> {
+    return (await this.step<Outline>({ step: "columns", list, having }, { list })).value;
   }
 
   /** Which values a request would use and which it would skip. */

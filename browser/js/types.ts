@@ -34,7 +34,10 @@ export interface List {
 }
 
 export interface Outline {
+  /** As the header has them, which may be empty or repeated. */
   columns: string[];
+  /** Those that name one column, and so can be a key or be shared. */
+  choices: string[];
   rows: number;
   firstRows: Row[];
   /** What was left out or assumed. */
@@ -89,6 +92,8 @@ export interface Rows {
   rows: Row[];
   /** All of the rows, as an .xlsx file. */
   workbook: Uint8Array;
+  /** How many values are longer than a workbook's cell, and so are cut short there. */
+  cutValues: number;
 }
 
 export type Overlap = Count | Rows;

@@ -1,11 +1,11 @@
 // What the page keeps in the backup, so that it can go on where the user left off. No value of a list is in it.
 
-import { Offer } from "../js/index.js";
+import { Consent, Offer } from "../js/index.js";
 
 export interface Notes {
   offer?: Offer;
   /** The last request of that offer. */
-  asked?: { choice: Choice; listName: string; at: number };
+  asked?: { choice: Choice; consent?: Consent; listName: string; at: number };
 }
 
 /** How a list is read. */

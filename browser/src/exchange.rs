@@ -59,6 +59,8 @@ impl Question {
     }
 
     pub fn keys(&self) -> Outcome<ListSource> {
+        let spec = self.offer.description()?.key_spec()?;
+        self.key.check_are_names(&spec, self.region.as_deref())?;
         ListSource::new(&self.list, &self.key, &[])
     }
 }

@@ -56,6 +56,12 @@ const EXPLANATIONS: &[(&str, Reason, &str)] = &[
          request with.",
     ),
     (
+        "than the one imported since",
+        Reason::OutOfDate,
+        "The publisher has changed its secret since this response, and you have opened the file that came after. Make \
+         a new request.",
+    ),
+    (
         "make a new request",
         Reason::OutOfDate,
         "This response does not fit the publisher's file or the list that you have opened now. Open the ones that you \
@@ -66,6 +72,11 @@ const EXPLANATIONS: &[(&str, Reason, &str)] = &[
         Reason::BadList,
         "Most values in a column that you chose cannot be used. Choose another column, or mend the values that the \
          preview shows.",
+    ),
+    (
+        "region must be",
+        Reason::BadList,
+        "This is no country's code. Enter two letters, such as US, GB or DE.",
     ),
     (
         "over max_publisher_keys",

@@ -1,9 +1,10 @@
 //! The columns of a list that a call reads, as the engine's source.
 
-use psi_engine::{Batch, Type, Values, columns};
+use psi_core::key::KeySpec;
+use psi_engine::{Batch, Type, Values, columns, normalize};
 use serde::Deserialize;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome, Reason};
 use crate::list::{List, Rows};
 use crate::party::Source;
 
@@ -34,6 +35,24 @@ impl KeyColumns {
         let written = |name: &Option<String>| columns::written(name.as_deref().unwrap_or(MISSING));
         let alternative = |parts: &Vec<_>| parts.iter().map(written).collect::<Vec<_>>().join(", ");
         self.0.iter().map(alternative).collect::<Vec<_>>().join(" | ")
+    }
+
+    /// A list without a header would lose its first value, as the name of its column.
+    pub fn check_are_names(&self, spec: &KeySpec, region: Option<&str>) -> Outcome<()> {
+        for (name, kind) in self.0.iter().flatten().zip(spec.alternatives().iter().flatten()) {
+            let Some(name) = name else { continue };
+            let is_key =
+                |text: &str| matches!(normalize(Type::Text, text.as_bytes(), kind.name, region), Ok(Some(_)));
+            // Under some kinds, any word is a key.
+            if is_key(name) && !is_key("Column") {
+                let message = format!(
+                    "“{name}” looks like a value, and not like the name of a column. Put a row of names at the top of \
+                     your list, or rename that column."
+                );
+                return Err(Failure::new(Reason::BadList, message));
+            }
+        }
+        Ok(())
     }
 
     /// The list's columns among them, and then `others`, each once.

@@ -1,5 +1,6 @@
 //! The user's own table: a CSV file, or a sheet of a workbook.
 
+use std::collections::HashMap;
 use std::fs;
 use std::sync::Arc;
 
@@ -28,7 +29,10 @@ pub struct List {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outline {
+    /// As the header has them, which may be empty or repeated.
     columns: Vec<String>,
+    /// Those that name one column, and so can be a key or be shared.
+    choices: Vec<String>,
     rows: u64,
     first_rows: Vec<Vec<Option<String>>>,
     /// What was left out or assumed.
@@ -48,13 +52,21 @@ impl List {
         self.file().sheet_names().map_err(Failure::of_list)
     }
 
-    pub fn outline(&self) -> Outcome<Outline> {
+    /// The header is the row that has the names `having`. A key's columns also decide what is a footer.
+    pub fn outline(&self, having: &[String]) -> Outcome<Outline> {
         // Counting stops at the limit, and a survey would not.
-        let mut counted = Rows::new(self.source(&[]), Vec::new());
+        let mut counted = Rows::new(self.source(having), Vec::new());
         while counted.next()?.is_some() {}
 
-        let source = self.source(&[]);
+        let source = self.source(having);
         let survey = source.survey(true).map_err(Failure::of_list)?;
+        let columns: Vec<_> = survey.columns.iter().map(|column| column.written.clone()).collect();
+        let choices = unambiguous(&columns);
+        let mut notes = survey.notes;
+        if choices.len() < columns.len() {
+            notes.push("A column that has no name, or the same as another, cannot be chosen.".to_owned());
+        }
+
         let mut rows = Rows::new(source, survey.columns);
         let mut first_rows = Vec::new();
         while first_rows.len() < SAMPLE_ROWS
@@ -62,7 +74,7 @@ impl List {
         {
             first_rows.push(row);
         }
-        Ok(Outline { columns: rows.names(), rows: counted.rows, first_rows, notes: survey.notes })
+        Ok(Outline { columns, choices, rows: counted.rows, first_rows, notes })
     }
 
     /// Only the named columns, in that order.
@@ -89,6 +101,15 @@ impl List {
         let open = || Ok(Box::new(fs::File::open(paths::LIST)?) as Stream);
         File { name: self.name.clone(), open: Arc::new(open) }
     }
+}
+
+/// The reader takes a name in any spelling, so only an exact and single one is sure to mean its column.
+fn unambiguous(header: &[String]) -> Vec<String> {
+    let mut counts = HashMap::<&str, usize>::new();
+    for name in header {
+        *counts.entry(name).or_default() += 1;
+    }
+    header.iter().filter(|name| !name.is_empty() && counts[name.as_str()] == 1).cloned().collect()
 }
 
 impl Rows {

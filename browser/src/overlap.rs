@@ -22,6 +22,7 @@ pub enum Overlap {
         unmatched: u64,
         skipped: u64,
         not_asked: u64,
+        cut_values: usize,
         columns: Vec<String>,
         rows: Vec<Vec<Option<String>>>,
     },
@@ -50,6 +51,7 @@ pub fn open(question: &Question, max_rows: Option<usize>) -> Outcome<Overlap> {
         unmatched: rows_that_are("unmatched"),
         skipped: rows_that_are("skipped"),
         not_asked: rows_that_are("not_asked"),
+        cut_values: sheet.cut_values(),
         rows: sheet.first_rows(max_rows.unwrap_or(usize::MAX)),
         columns: sheet.names,
     })

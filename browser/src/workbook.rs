@@ -9,6 +9,9 @@ use crate::paths;
 /// The most digits that a workbook keeps of a number.
 const MAX_DIGITS: usize = 15;
 
+/// The most that a workbook's cell holds, in UTF-16.
+const MAX_CELL_LENGTH: usize = 32_767;
+
 /// Keeps the page's memory bounded, however many rows a key shares.
 const MAX_CELLS: usize = 10_000_000;
 const MAX_BYTES: usize = 256 << 20;
@@ -40,6 +43,12 @@ impl Sheet {
         (0..self.rows().min(count)).map(row).collect()
     }
 
+    /// How many values the workbook cannot hold whole.
+    pub fn cut_values(&self) -> usize {
+        let texts = (0..self.cells.len()).filter_map(|cell| str::from_utf8(self.cells.get(cell)?).ok());
+        texts.filter(|text| !fits(text)).count()
+    }
+
     /// Saves it as the step's result.
     pub fn save(&self) -> Outcome<()> {
         let mut workbook = Workbook::new();
@@ -51,7 +60,7 @@ impl Sheet {
         sheet.set_name("Overlap")?;
         sheet.set_freeze_panes(1, 0)?;
         for (column, name) in (0..u16::MAX).zip(&self.names) {
-            sheet.write_string_with_format(0, column, name, &Format::new().set_bold())?;
+            sheet.write_string_with_format(0, column, fitted(name), &Format::new().set_bold())?;
             sheet.set_column_width(column, COLUMN_WIDTH)?;
             let number_format = self.number_format(column.into());
             for row in 0..self.rows() {
@@ -61,7 +70,7 @@ impl Sheet {
                     (Some(format), Ok(number)) => {
                         sheet.write_number_with_format(line, column, number, format)?
                     }
-                    _ => sheet.write_string(line, column, text)?,
+                    _ => sheet.write_string(line, column, fitted(text))?,
                 };
             }
         }
@@ -85,6 +94,19 @@ impl Sheet {
     }
 }
 
+fn fits(text: &str) -> bool {
+    text.encode_utf16().count() <= MAX_CELL_LENGTH
+}
+
+/// Failing would be worse than cutting: a complaint would tell the publisher that the key of its long value matched.
+fn fitted(text: &str) -> String {
+    if fits(text) {
+        return text.to_owned();
+    }
+    let start: Vec<_> = text.encode_utf16().take(MAX_CELL_LENGTH - 1).collect();
+    String::from_utf16_lossy(&start) + "…"
+}
+
 /// `None` for a text such as `007` or `+44`, which would not look the same as a number.
 fn decimal_places(text: &str) -> Option<usize> {
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
@@ -94,7 +116,7 @@ fn decimal_places(text: &str) -> Option<usize> {
 }
 
 fn too_large(cause: impl ToString) -> Failure {
-    let message = "The overlap is too large for a workbook. Remove the columns that you do not need from your list, \
-                   and any text of over 32,767 characters. Then open the same response again.";
+    let message = "The overlap is too large for a workbook. Remove the columns that you do not need from your list. \
+                   Then open the same response again.";
     Failure::new(Reason::TooLarge, message).with_detail(cause)
 }

@@ -139,3 +139,45 @@ def test_text_stays_text(page, bigco, tmp_path):
     sheet = openpyxl.load_workbook(page.save("#save-workbook")).active
     assert [[cell.value for cell in row] for row in sheet] == expected
     assert {cell.data_type for row in sheet for cell in row} == {"s"}
+
+
+def test_the_preview_is_of_the_table_that_is_asked_about(page, bigco, leads):
+    bigco.publish()
+    bigco.grant()
+    page.take_offer(bigco.identity, bigco.export())
+    title, header = "Leads,,,as of 1 May", "email,Note,Note,Note 2"
+    leads.write_text(f"{title}\n{header}\nuser1@example.com,a,b,c\n\nuser2@example.com,,,\n")
+    page.pick("#list-file", leads)
+    page.click("#list-reading summary")
+    page.type("#known-name", "Email\t")
+    page.wait()
+    assert page.text("#list-name") == "leads.csv: 2 rows"
+    assert page.text("#key select").split("\n") == ["None", "email", "Note 2"]
+    page.pick("#response-file", bigco.respond(page.save_request()))
+    assert page.text("#headline") == "The publisher has 2 of your 2 rows."
+
+
+def test_a_report_keeps_to_the_size_that_was_agreed(page, bigco, leads):
+    bigco.publish("FROM customers WHERE n > 949", verifiable=True)
+    bigco.grant(mutual=True)
+    page.take_offer(bigco.identity, bigco.export())
+    page.pick("#list-file", leads)
+    page.click("#agree-to-request")
+    response = bigco.respond(page.save_request())
+    bigco.party.call("refresh", "customers", "customers")
+    page.take_offer(bigco.identity, bigco.export())
+    page.pick("#response-file", response)
+    page.click("#agree-to-report")
+    page.click("#make-report button")
+    assert "grown past the size that you agreed to" in page.alerts()
+
+
+def test_a_value_too_long_for_a_cell_is_cut(page, bigco, leads):
+    source = "SELECT email, repeat('x', 33000) AS note FROM customers WHERE n = 999"
+    bigco.publish(source, share="note", max_share_bytes=40_000)
+    bigco.grant()
+    page.take_offer(bigco.identity, bigco.export())
+    page.pick("#list-file", leads)
+    page.pick("#response-file", bigco.respond(page.save_request()))
+    assert "cuts 1 value short" in page.text("#rest")
+    assert rows_of(page.save("#save-workbook"))[1][2] == "x" * 32_766 + "…"

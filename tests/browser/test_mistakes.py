@@ -76,7 +76,7 @@ def test_a_response_from_before_a_rotation(page, bigco, response):
     bigco.party.call("rotate", "customers")
     page.take_offer(bigco.identity, bigco.export())
     page.pick("#response-file", response)
-    assert "make a new request" in page.text("#response-alert > p")
+    assert "Make a new request" in page.text("#response-alert > p")
     page.pick("#response-file", bigco.respond(page.save_request()))
     assert page.text("#headline") == OVERLAP
 
@@ -90,7 +90,8 @@ def test_a_wrong_list(page, response, leads):
         (b"email\n" + b"a@b.example\n" * 500_001, "over 500,000 rows"),
         (b"x" * ((64 << 20) + 1), "over 64 MiB"),
         (b"email\nnone\nof these\n", "Choose other columns"),
-        (b"email\na@b.example,1\n", "wrong.csv"),
+        (b"n,email\n1,a@b.example\n2,3,c@d.example\n", "line 3"),
+        (b"ann@mail.example\nbob@mail.example\n", "Put a row of names at the top"),
     ]
     for content, advice in cases:
         page.pick("#list-file", changed(leads, "wrong.csv", content))

@@ -30,6 +30,17 @@ def restore(start, engine, saved):
     return party
 
 
+def check_standing_partnership(pair):
+    matched = call_sql("matched", "nightly", "acme", "customers")
+    reported = pair.publisher.sql(f"SELECT (shared->>'n')::int FROM ({matched}) m ORDER BY 1")
+    assert reported == [(n,) for n in range(40, 100)]
+    pair.publisher.call("grant", "nightly", "acme", mutual=False)
+    keys_left = pair.keys_left("nightly")
+    remembered = call_sql("match", "bigco.nightly", "leads", key="email", remember=True)
+    assert len(pair.querier.sql(remembered)) == 60
+    assert pair.keys_left("nightly") == keys_left
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_saved_state(fixture, start, tmp_path):
     with tarfile.open(fixture) as archive:
@@ -40,7 +51,7 @@ def test_saved_state(fixture, start, tmp_path):
 
     assert publisher.value("SELECT count(*) FROM psi.audit WHERE operation = 'respond'") == 1
     assert publisher.call("verify_audit")["intact"]
-    assert len(publisher.sql(call_sql("respond", "acme", "request"))) == 1
+    assert publisher.sql(call_sql("respond", "acme", "request"))[0][0] == "response-00000"
     assert pair.keys_left("shared") == 10_000 - 200
     by_files = call_sql("match", "bigco.shared", "leads", key="email", response="response")
     assert ("user40@example.com", "matched", "email", '{"n": 40}') in [
@@ -57,6 +68,8 @@ def test_saved_state(fixture, start, tmp_path):
     if fixture.parent.name < "0.4.0":
         with fails("call", "run psi.refresh before"):
             publisher.call("grant", "shared", "acme", share="")
+    else:
+        check_standing_partnership(pair)
 
     if fixture.parent.name != "0.1.0":
         assert publisher.value("SELECT id = psi.pair_encrypt('id', 'saved') FROM paired")

@@ -75,7 +75,7 @@ def test_a_replacement_that_discloses_no_more_keeps_its_grants(pair):
         pair.publisher.sql(publish_sql(f"d{number}", replace=True, **new))
     assert len(pair.querier.sql(call_sql("offers", "bigco"))) == len(NO_WIDER)
     for function in "refresh", "rotate":
-        shown = pair.publisher.call(function, "d2")
+        shown = pair.publisher.call(function, "d3")
         assert (shown["reveal"], shown["share"]) == ("matches", "b")
 
 

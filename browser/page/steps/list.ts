@@ -16,6 +16,7 @@ export function start(): void {
   onFile("list-file", take);
   byId("sheet").addEventListener("change", showColumns);
   byId("encoding").addEventListener("change", showColumns);
+  byId("known-name").addEventListener("change", showColumns);
   byId("key").addEventListener("change", () => perform(ALERT, "Checking your values…", preview));
   byId("region").addEventListener("change", () => perform(ALERT, "Checking your values…", preview));
   watch(show);
@@ -32,6 +33,7 @@ function take(file: File): void {
     const before = state.kept?.notes.asked?.choice;
     byId("sheet").replaceChildren(...sheets.map((name) => new Option(name, name, false, name === before?.sheet)));
     byId<HTMLSelectElement>("encoding").value = before?.encoding ?? "";
+    byId<HTMLInputElement>("known-name").value = "";
     byId<HTMLInputElement>("region").value ||= before?.region ?? "";
     update({ list: { name: file.name, sheets } });
     await readColumns();
@@ -44,7 +46,8 @@ async function readColumns(): Promise<void> {
   if (!offer || !list) return;
   update({ ...UNDECIDED, list: { ...list, outline: undefined } });
   const { sheet, encoding } = reading();
-  const outline = await ask("columns", sheet, encoding);
+  const knownName = valueOf("known-name").trim();
+  const outline = await ask("columns", knownName ? [knownName] : [], sheet, encoding);
   offerColumns(offer, outline);
   update({ list: { ...list, outline } });
   await preview();
@@ -56,17 +59,17 @@ function reading(): Pick<Choice, "sheet" | "encoding"> {
 }
 
 /** A menu for each part of each alternative, set to the column of the last request or else to a likely one. */
-function offerColumns(offer: Offer, { columns }: Outline): void {
+function offerColumns(offer: Offer, { choices }: Outline): void {
   const before = state.kept?.notes.asked?.choice.key;
   const groups = offer.kinds.map((parts, alternative) => {
     const taken: (string | undefined)[] = [];
     const menus = parts.map((kind, part) => {
       const { label, likelyName } = kindWords(kind);
-      const likely = columns.find((name) => likelyName.test(name) && !taken.includes(name));
+      const likely = choices.find((name) => likelyName.test(name) && !taken.includes(name));
       const last = before?.[alternative]?.[part];
-      const chosen = last === null ? undefined : columns.find((name) => name === last) ?? likely;
+      const chosen = last === null ? undefined : choices.find((name) => name === last) ?? likely;
       taken.push(chosen);
-      const options = columns.map((name) => new Option(name, name, false, name === chosen));
+      const options = choices.map((name) => new Option(name, name, false, name === chosen));
       return element("label", `Column with the ${label}`, element("select", new Option("None", ""), ...options));
     });
     return element("div", ...menus);
@@ -82,11 +85,13 @@ async function preview(): Promise<void> {
   const isWhole = (parts: (string | null)[]) => !parts.includes(null);
   if (!key.some(isWhole)) return;
   const choice = { ...reading(), key, region: valueOf("region").trim() || undefined };
-  const named = new Set(key.flat());
+  const named = new Set(key.flat().filter((name): name is string => name !== null));
   const isOurs = (finding: Finding) => finding.rows > 0 && (finding.status === "valid" || named.has(finding.column));
   const findings = (await ask("preview", choice)).filter(isOurs);
   const canAsk = findings.some((finding) => finding.status === "valid");
-  update({ findings, choice: canAsk ? choice : undefined });
+  // Which rows are a title or a footer can depend on the key's columns.
+  const outline = await ask("columns", [...named], choice.sheet, choice.encoding);
+  update({ list: state.list && { ...state.list, outline }, findings, choice: canAsk ? choice : undefined });
   if (!canAsk) throw new PsiError("bad-list", "No value in these columns can be used. Choose other columns.");
 }
 

@@ -24,6 +24,7 @@ function take(): void {
 function show(): void {
   const offer = state.kept?.notes.offer;
   byId("publisher-step").hidden = !state.kept;
+  byId("response-first").hidden = !state.kept?.notes.asked;
   byId("offer").hidden = !offer;
   if (offer) {
     byId<HTMLInputElement>("publisher-identity").value ||= offer.publisher;

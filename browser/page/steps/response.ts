@@ -1,6 +1,6 @@
 // Step 5: open the response, see and save the overlap, and report it if the grant is mutual.
 
-import { Overlap } from "../../js/index.js";
+import { Consent, Overlap } from "../../js/index.js";
 import { byId, download, element, fillList, fillTable, onFile, onSubmit } from "../dom.js";
 import { state, update, watch } from "../state.js";
 import { counted, figure, fileName } from "../words.js";
@@ -38,14 +38,20 @@ function offerColumnsToShare(): void {
     box.value = name;
     return element("label", box, name);
   };
-  byId("share").replaceChildren(...(state.list?.outline?.columns ?? []).map(choice));
+  byId("share").replaceChildren(...(state.list?.outline?.choices ?? []).map(choice));
   byId<HTMLFormElement>("make-report").reset();
   byId("reported").hidden = true;
 }
 
+/** The limit that was agreed to with the request holds, even if a later file of the publisher's is larger. */
+function reportConsent(): Consent | undefined {
+  const { offer, asked } = state.kept?.notes ?? {};
+  return offer && (asked?.consent ?? consentTo(offer));
+}
+
 function saveReport(): void {
   const offer = state.kept?.notes.offer;
-  const consent = offer && consentTo(offer);
+  const consent = reportConsent();
   const choice = state.choice;
   if (isBusy() || !offer || !consent || !choice) return;
   const share = [...byId("share").querySelectorAll<HTMLInputElement>(":checked")].map((box) => box.value);
@@ -61,6 +67,7 @@ function show(): void {
   byId("overlap").hidden = !overlap;
   byId("overlap-rows").hidden = overlap?.kind !== "rows" || overlap.matched === 0;
   byId("make-report").hidden = !overlap || (kept?.notes.offer?.mutualKeys ?? null) === null;
+  byId("report-size").textContent = counted(reportConsent()?.maxPublisherKeys ?? 0, "value");
   if (!overlap) return;
 
   const [matches, all] = proportion(overlap);
@@ -90,6 +97,11 @@ function rest(overlap: Overlap): string[] {
   }
   if (overlap.kind === "rows" && overlap.skipped > 0) {
     sentences.push(`${counted(overlap.skipped, thing)} had no value that could be used.`);
+  }
+  if (overlap.kind === "rows" && overlap.cutValues > 0) {
+    sentences.push(
+      `The workbook cuts ${counted(overlap.cutValues, "value")} short, at the 32,767 characters of a cell.`,
+    );
   }
   if (overlap.notAsked > 0) {
     sentences.push(

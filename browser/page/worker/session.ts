@@ -26,6 +26,8 @@ export class Session {
   private unlocked?: Unlocked;
   private list?: List;
   private response?: Uint8Array;
+  /** Once another tab has saved this identity, what is held here is neither stored nor what the page shows. */
+  private overtaken?: PsiError;
 
   constructor(
     private readonly program: WebAssembly.Module,
@@ -72,8 +74,8 @@ export class Session {
     return sheets;
   }
 
-  columns(sheet?: string, encoding?: string): Promise<Outline> {
-    return this.querier.columns({ ...present(this.list), sheet, encoding });
+  columns(having: string[], sheet?: string, encoding?: string): Promise<Outline> {
+    return this.querier.columns({ ...present(this.list), sheet, encoding }, having);
   }
 
   preview(choice: Choice): Promise<Finding[]> {
@@ -83,7 +85,7 @@ export class Session {
   /** The request is given out only once its secrets are kept. */
   async request(choice: Choice, consent?: Consent): Promise<{ kept: Kept; request: Uint8Array }> {
     const request = await this.querier.request(this.question(choice), consent);
-    const asked = { choice, listName: present(this.list).name, at: Date.now() };
+    const asked = { choice, consent, listName: present(this.list).name, at: Date.now() };
     return { kept: await this.keep({ ...this.notes, asked }), request };
   }
 
@@ -100,6 +102,7 @@ export class Session {
   }
 
   private get querier(): Querier {
+    if (this.overtaken) throw this.overtaken;
     return present(this.unlocked).querier;
   }
 
@@ -125,7 +128,10 @@ export class Session {
       unlocked.slot = await writeSlot(unlocked.slot, backup);
       return { identity: unlocked.slot.identity, notes, isStored: true };
     } catch (error) {
-      if (error instanceof PsiError) throw error;
+      if (error instanceof PsiError) {
+        this.overtaken = error;
+        throw error;
+      }
       return { identity: unlocked.slot.identity, notes, isStored: false };
     }
   }
