@@ -96,7 +96,7 @@ def test_only_a_whole_build_asks(project, bigco):
     )
     project.dbt("seed")
     project.dbt("compile")
-    assert "common_leads has no rows" in project.dbt("show", "--select", "common_leads")
+    assert "common_leads has no rows" in project.dbt("show", "--select", "common_leads", "--indirect-selection=empty")
     project.dbt("run", "--sample", "3 days")
     project.dbt("run", "--empty")
     project.dbt("docs", "generate")
@@ -139,7 +139,8 @@ def test_what_would_be_charged_again_is_refused(project, bigco):
     project.write("models/reader.sql", TABLE + "select * from {{ ref('inlined') }}")
     project.write("tests/asking.sql", JOIN)
     project.dbt("seed")
-    output = project.dbt("build", "--exclude", "common_leads", "leads", succeeds=False)
+    output = project.dbt("run", "--exclude", "common_leads", succeeds=False)
+    output += project.dbt("test", "--select", "asking", succeeds=False)
     for refusal in (
         "default is materialized as view",
         "inlined is materialized as ephemeral",

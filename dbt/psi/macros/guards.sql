@@ -20,10 +20,11 @@
       ~ " reader could be charged again. Add {{ config(materialized='table') }} to it"
     ) %}
   {% elif node.config.incremental_strategy == 'microbatch' %}
-    {% do psi._fail(
-      node.name ~ ' is built in batches, and each would be charged for the whole source.'
-      ~ ' Use another incremental_strategy'
-    ) %}
+    {% set message = node.name ~ ' is built in batches, and each would be charged for the whole'
+      ~ ' source. Use another incremental_strategy' %}
+    {# dbt does not show why a batch failed. #}
+    {% do log('psi: ' ~ message, info=true) %}
+    {% do psi._fail(message) %}
   {% endif %}
 {% endmacro %}
 
