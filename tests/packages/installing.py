@@ -51,9 +51,8 @@ def assert_postgres_joins(start) -> None:
 
 
 def assert_notices(text: str) -> None:
-    """One crate's line, and the licences of a crate and of each C library."""
+    """One crate's line, and the licences of a crate and of the C libraries that both extensions have."""
     assert "\n  curve25519-dalek " in text
     assert "isis agora lovecruft" in text
     assert "Frank Denis" in text
     assert "openssl/LICENSE.txt" in text
-    assert "zstd/LICENSE" in text

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.postgres_install import install
+from tests.harness.postgres_install import hand_over, install
 from tests.packages.installing import assert_notices, assert_postgres_joins, newest_in_dist, run
 
 
@@ -25,4 +25,6 @@ def test_it_carries_the_notices(deb, tmp_path):
 
 def test_postgres_joins_with_its_files(deb, postgres_root, start):
     run("dpkg-deb", "--extract", deb, postgres_root)
+    # The archive's own root has another owner.
+    hand_over(postgres_root)
     assert_postgres_joins(start)

@@ -7,7 +7,7 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio::net::TcpStream;
 
 use crate::NotForChildren;
@@ -15,14 +15,19 @@ use crate::NotForChildren;
 /// A few of TLS's records.
 const WRITE_BYTES: usize = 64 << 10;
 
+/// rustls asks for a few kilobytes at a time, which would be a system call each.
+const READ_BYTES: usize = 64 << 10;
+
 pub struct Socket {
     _listed: NotForChildren,
-    stream: TcpStream,
+    stream: BufReader<TcpStream>,
 }
 
 impl Socket {
     pub fn new(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nodelay(true).map(|()| Self { _listed: NotForChildren::new(&stream), stream })
+        stream.set_nodelay(true)?;
+        let _listed = NotForChildren::new(&stream);
+        Ok(Self { _listed, stream: BufReader::with_capacity(READ_BYTES, stream) })
     }
 }
 

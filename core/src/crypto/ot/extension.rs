@@ -7,7 +7,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use psi_kernel::binary::{Backend, Field, Gf128, Task, Words};
+use psi_kernel::binary::{Backend, Field, Gf128, Gf128Sum, Task, Words};
 use psi_kernel::cipher::{Cipher, Wide};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
@@ -106,8 +106,8 @@ impl Receiver {
             sent[block * BITS + column] = (own ^ other ^ choices[block]).to_le_bytes();
         });
         let challenge = self.session.challenge(first, matrix)?;
-        let ours =
-            [&words, &choices].map(|words| Backend::selected().run(Combine { challenge: &challenge, words }));
+        let ours = [&words, &choices]
+            .map(|words| Backend::selected().run_widest(Combine { challenge: &challenge, words }));
         for (out, sum) in sums.as_chunks_mut().0.iter_mut().zip(ours.iter().flat_map(|sums| sums.iter())) {
             *out = sum.to_le_bytes();
         }
@@ -158,7 +158,7 @@ impl Sender {
             words[block * BITS + column] = own ^ word(matrix, block * BITS + column) & delta_masks[column];
         });
         let challenge = self.session.challenge(first, matrix)?;
-        let ours = Backend::selected().run(Combine { challenge: &challenge, words: &words });
+        let ours = Backend::selected().run_widest(Combine { challenge: &challenge, words: &words });
         let wrong = (0..BITS).fold(0, |wrong, column| {
             wrong | ours[column] ^ word(sums, column) ^ word(sums, BITS) & delta_masks[column]
         });
@@ -319,14 +319,28 @@ impl Task for Combine<'_> {
 
     fn run<W: Words>(self) -> Self::Output {
         let width = self.words.len() / (self.challenge.len() / 16 + 1);
+        if width == BITS { self.on::<W>(width) } else { self.on::<W::Block>(width) }
+    }
+}
+
+impl Combine<'_> {
+    /// A vector takes as many columns as it has blocks, and each sum is reduced only at its end.
+    fn on<W: Words>(self, width: usize) -> Zeroizing<Vec<u128>> {
+        let columns_at_once = W::COUNT / 2;
+        let half_of = |word: u128, at: usize| (word >> (64 * (at % 2))) as u64;
+        let mut unreduced = Wiped::<Gf128Sum<W>>::zeros(width / columns_at_once);
         let mut sums = Zeroizing::new(self.words[self.words.len() - width..].to_vec());
-        let mut product = [0; 16];
-        vectorized!(W::Block, {
-            for (factor, row) in self.challenge.chunks_exact(16).zip(self.words.chunks(width)) {
-                let factor = Gf128::<W::Block>::read(factor);
-                for (sum, word) in sums.iter_mut().zip(row) {
-                    factor.times(Gf128::read(&word.to_le_bytes())).write(&mut product);
-                    *sum ^= u128::from_le_bytes(product);
+        vectorized!(W, {
+            for (factor, row) in self.challenge.as_chunks().0.iter().zip(self.words.chunks(width)) {
+                let factor = W::from_fn(|at| half_of(u128::from_le_bytes(*factor), at));
+                for (sum, words) in unreduced.iter_mut().zip(row.chunks_exact(columns_at_once)) {
+                    *sum = sum.plus(factor, W::from_fn(|at| half_of(words[at / 2], at)));
+                }
+            }
+            for (sums, unreduced) in sums.chunks_mut(columns_at_once).zip(unreduced.iter()) {
+                let reduced = unreduced.reduce().to_words();
+                for (sum, [low, high]) in sums.iter_mut().zip(reduced.as_chunks().0) {
+                    *sum ^= u128::from(*low) | u128::from(*high) << 64;
                 }
             }
         });
@@ -437,6 +451,23 @@ mod tests {
         }
         assert!(sender.accept(&message, 1).err().unwrap().message().contains("inconsistent"));
         assert!(sender.accept(&receiver.choose(&[7]).unwrap().1, 1).is_err());
+    }
+
+    #[test]
+    fn every_backend_combines_as_single_products_do() {
+        let challenge: Vec<_> = (0..48).map(|n: u8| n.wrapping_mul(151) ^ 0xa5).collect();
+        for width in [1, BITS] {
+            let words: Vec<_> = (0..4 * width as u32).map(|n| 0x9e37_79b9_u128.wrapping_pow(n + 5)).collect();
+            let mut expected = words[3 * width..].to_vec();
+            for (factor, row) in challenge.as_chunks().0.iter().zip(words.chunks(width)) {
+                let mut products = row.to_vec();
+                times_offset(&mut products, u128::from_le_bytes(*factor));
+                expected.iter_mut().zip(products).for_each(|(sum, product)| *sum ^= product);
+            }
+            for backend in Backend::available() {
+                assert_eq!(*backend.run_widest(Combine { challenge: &challenge, words: &words }), expected);
+            }
+        }
     }
 
     #[test]
