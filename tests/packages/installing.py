@@ -51,7 +51,7 @@ def assert_postgres_joins(start) -> None:
 
 
 def assert_notices(text: str) -> None:
-    """One crate's line, and the licences of a crate and of the C libraries that both extensions have."""
+    """One crate's line, and the licences of a crate, of libsodium and of OpenSSL."""
     assert "\n  curve25519-dalek " in text
     assert "isis agora lovecruft" in text
     assert "Frank Denis" in text

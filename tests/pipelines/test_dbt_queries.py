@@ -96,7 +96,9 @@ def test_only_a_whole_build_asks(project, bigco):
     )
     project.dbt("seed")
     project.dbt("compile")
-    assert "common_leads has no rows" in project.dbt("show", "--select", "common_leads", "--indirect-selection=empty")
+    assert "common_leads has no rows" in project.dbt(
+        "show", "--select", "common_leads", "--indirect-selection=empty"
+    )
     project.dbt("run", "--sample", "3 days")
     project.dbt("run", "--empty")
     project.dbt("docs", "generate")
