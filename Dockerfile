@@ -32,6 +32,7 @@ COPY core core
 COPY duckdb_psi duckdb_psi
 COPY engine engine
 # Not compiled here, but cargo reads every member of the workspace.
+COPY browser browser
 COPY fuzz fuzz
 COPY pg_psi pg_psi
 COPY reader reader

@@ -1,4 +1,4 @@
-# For DuckDB's community repository. Whoever submits it fills in `maintainers` and `repo`; see docs/interop.md.
+# For DuckDB's community repository. Whoever submits it fills in `maintainers` and `repo`; see docs/installing.md.
 extension:
   name: psi
   description: Private set intersection. Join with a partner's table without showing either table.
@@ -6,7 +6,7 @@ extension:
   language: Rust
   build: cargo
   license: Apache-2.0
-  excluded_platforms: "wasm_mvp;wasm_eh;wasm_threads;windows_amd64;windows_amd64_mingw;windows_amd64_rtools;windows_arm64;osx_amd64;osx_arm64;linux_amd64_musl;linux_arm64"
+  excluded_platforms: "wasm_mvp;wasm_eh;wasm_threads;windows_amd64;windows_amd64_mingw;windows_amd64_rtools;windows_arm64;osx_amd64;osx_arm64;linux_amd64_musl"
   requires_toolchains: "rust;python3"
   maintainers: []
 

@@ -12,4 +12,12 @@ impl<const A: u64, const B: u64, const C: u64, const D: u64> Default for Wiped<M
     }
 }
 
+/// Only on ARM does crrl give these scalars a type of their own.
+#[cfg(target_arch = "aarch64")]
+impl Default for Wiped<crrl::gls254::Scalar> {
+    fn default() -> Self {
+        Self(crrl::gls254::Scalar::ZERO)
+    }
+}
+
 impl<S: Copy> DefaultIsZeroes for Wiped<S> where Self: Default {}
