@@ -25,14 +25,14 @@ DIST_SYSTEM := linux
 dist-wheel: dist-wheel-$(MACHINE)
 endif
 
-# Either runs on Linux on either processor. auditwheel gives the manylinux tag, or fails if it would be untrue.
+# Either runs on Linux on either processor. auditwheel finds the true tag, and the last line checks it.
 dist-wheel-x86_64 dist-wheel-aarch64: dist-wheel-%: build/venv-dist/installed
 	rm -rf build/manylinux-$* dist/duckdb_psi-*linux*_$*.whl
 	$(WITH_DIST_TOOLS) scripts/package_manylinux.sh $* $(OLDEST_GLIBC) build/manylinux-$*/psi.duckdb_extension
 	PSI_EXTENSION=build/manylinux-$*/psi.duckdb_extension PSI_MACHINE=$* \
 		build/venv-dist/bin/python $(PIP_WHEEL) --wheel-dir=build/manylinux-$* .
-	$(WITH_DIST_TOOLS) auditwheel repair --plat=manylinux_$(subst .,_,$(OLDEST_GLIBC))_$* --only-plat \
-		--wheel-dir=dist build/manylinux-$*/*.whl
+	$(WITH_DIST_TOOLS) auditwheel repair --plat=auto --only-plat --wheel-dir=dist build/manylinux-$*/*.whl
+	ls dist/duckdb_psi-*manylinux_$(subst .,_,$(OLDEST_GLIBC))_$*.whl
 
 # Leaves dist/psi-duckdb-*.tar.gz: the wheel's extension, for DuckDB's other clients.
 dist-duckdb: dist-wheel
