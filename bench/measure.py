@@ -1,11 +1,9 @@
 """What a measurement is, and how one is held against its target."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from tests.harness import Party
 
@@ -67,11 +65,6 @@ def timed(*parties: Party) -> Iterator[Sample]:
     yield sample
     sample.wall_seconds = time.perf_counter() - wall
     sample.cpu_seconds = sum(party.cpu_seconds() for party in parties) - cpu
-
-
-def peak_bytes(pid: int) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10
 
 
 def cheapest(samples: list[Sample]) -> Sample:

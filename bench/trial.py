@@ -7,9 +7,10 @@ from typing import Any
 
 import duckdb
 
-from bench.measure import BenchError, Row, Sample, number, peak_bytes, timed
+from bench.measure import BenchError, Row, Sample, number, timed
 from bench.workload import Workload, read_csv
 from tests.harness import DuckDbParty, Pair, Proxy, literal
+from tests.harness.memory import peak_bytes
 from tests.harness.party import call_sql
 
 LOOPBACK_MBPS = 10_000

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from selenium.webdriver.remote.webelement import WebElement
 from selenium.webdriver.support.select import Select
 
 from tests.harness.duckdb_party import ROOT
+from tests.harness.memory import peak_bytes
 from tests.harness.waiting import until
 
 PAGE = ROOT / "dist" / "psi.html"
@@ -166,8 +166,7 @@ class Page:
 
     def peak_bytes(self) -> int:
         """The most resident memory that the page's process has had."""
-        statuses = "".join((process / "status").read_text() for process in self._renderers())
-        return max(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses))) << 10
+        return max(peak_bytes(int(process.name)) for process in self._renderers())
 
     def _renderers(self) -> list[Path]:
         profile = f"--user-data-dir={self.downloads.parent / 'profile'}"

@@ -1,8 +1,10 @@
 """Watches a database's memory while it works."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.harness.party import Party
 
@@ -26,3 +28,9 @@ def memory_of(party: Party, pause_seconds: float = 0.1) -> Iterator[list[int]]:
     finally:
         done.set()
         watcher.join()
+
+
+def peak_bytes(pid: int) -> int:
+    """The most resident memory that a process has had."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) << 10

@@ -1,6 +1,6 @@
 // Step 5: open the response, see and save the overlap, and report it if the grant is mutual.
 
-import { Consent, Overlap } from "../../js/index.js";
+import { Consent, Overlap, Rows } from "../../js/index.js";
 import { byId, download, element, fillList, fillTable, onFile, onSubmit } from "../dom.js";
 import { state, update, watch } from "../state.js";
 import { counted, figure, fileName } from "../words.js";
@@ -89,20 +89,20 @@ function proportion(overlap: Overlap): [number, number] {
   return [overlap.matched, overlap.matched + overlap.unmatched + overlap.skipped + overlap.notAsked];
 }
 
+function restOfRows({ unmatched, skipped, cutValues }: Rows): string[] {
+  const sentences = [`${counted(unmatched, "row")} did not match.`];
+  if (skipped > 0) {
+    sentences.push(`${counted(skipped, "row")} had no value that could be used.`);
+  }
+  if (cutValues > 0) {
+    sentences.push(`The workbook cuts ${counted(cutValues, "value")} short, at the 32,767 characters of a cell.`);
+  }
+  return sentences;
+}
+
 function rest(overlap: Overlap): string[] {
   const thing = overlap.kind === "rows" ? "row" : "value";
-  const sentences = [];
-  if (overlap.kind === "rows") {
-    sentences.push(`${counted(overlap.unmatched, thing)} did not match.`);
-  }
-  if (overlap.kind === "rows" && overlap.skipped > 0) {
-    sentences.push(`${counted(overlap.skipped, thing)} had no value that could be used.`);
-  }
-  if (overlap.kind === "rows" && overlap.cutValues > 0) {
-    sentences.push(
-      `The workbook cuts ${counted(overlap.cutValues, "value")} short, at the 32,767 characters of a cell.`,
-    );
-  }
+  const sentences = overlap.kind === "rows" ? restOfRows(overlap) : [];
   if (overlap.notAsked > 0) {
     sentences.push(
       `${counted(overlap.notAsked, thing)} came after your request. Make a new request to ask about those.`,
