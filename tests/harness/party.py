@@ -97,6 +97,11 @@ class Party(ABC):
     def master_key_files(self) -> list[Path]:
         return list(self.home.glob("master.key"))
 
+    @contextmanager
+    def master_key_at_rest(self) -> Iterator[list[Path]]:
+        """The key's files, which the database does not mend from one another meanwhile."""
+        yield self.master_key_files()
+
     def sql(self, sql: str, session: str = "main") -> list[Row]:
         return self.submit(sql, session).result().rows
 

@@ -1,5 +1,6 @@
 """PostgreSQL as a party: a cluster of its own, reached through a Unix socket."""
 
+import fcntl
 import os
 import re
 import shutil
@@ -7,9 +8,9 @@ import signal
 import subprocess
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -166,6 +167,17 @@ class PostgresParty(Party):
 
     def master_key_files(self) -> list[Path]:
         return [*self.data.glob("pg_psi/keys/*.key"), *self.root.glob(".pg_psi/*.key")]
+
+    @contextmanager
+    def master_key_at_rest(self) -> Iterator[list[Path]]:
+        """A background worker may still be at work after a call. It waits for the folder's lock."""
+        folder = os.open(self.data / "pg_psi/keys", os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            yield self.master_key_files()
+        finally:
+            fcntl.flock(folder, fcntl.LOCK_UN)
+            os.close(folder)
 
     def standby(self, folder: Path) -> "PostgresParty":
         """A streaming copy of this cluster, not yet started. It needs `own_files`."""

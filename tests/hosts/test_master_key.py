@@ -91,8 +91,9 @@ def test_starting_again_after_a_lost_key(published):
     old_identity = bigco.identity
     bigco.call("stop")
     settle(bigco)
-    for path in bigco.master_key_files():
-        path.unlink()
+    with bigco.master_key_at_rest() as files:
+        for path in files:
+            path.unlink()
     with fails("local", "reset_master_key"):
         bigco.call("serve", published.url)
     with fails("call", "confirm := true"):
@@ -124,9 +125,10 @@ def test_rotation_does_not_miss_an_uncommitted_publish(postgres_pair):
     rotation.result()
     bigco.call("stop")
     settle(bigco)
-    for path in bigco.master_key_files():
-        header, newest, _ = path.read_text().splitlines()
-        path.write_text(f"{header}\n{newest}\n")
+    with bigco.master_key_at_rest() as files:
+        for path in files:
+            header, newest, _ = path.read_text().splitlines()
+            path.write_text(f"{header}\n{newest}\n")
     bigco.call("serve", postgres_pair.url)
     bigco.call("grant", "late", "acme", max_keys=1000)
     assert postgres_pair.count(dataset="late") == 100

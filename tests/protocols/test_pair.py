@@ -82,9 +82,9 @@ def test_a_key_is_sealed_kept_and_never_replaced(party):
         party.call("pair_key", "k", salt=ZERO)
     party.call("rotate_master_key")
     # Only the new master key is left.
+    party.close()
     for path in party.master_key_files():
         path.write_text("".join(path.read_text().splitlines(keepends=True)[:2]))
-    party.close()
     party.open()
     assert party.value(encrypt) == encrypted
     party.call("pair_key", "to_be_found", key=KEY)

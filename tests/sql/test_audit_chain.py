@@ -261,8 +261,9 @@ def test_a_damaged_key_of_the_chain_shows_and_stops_nothing(start):
 
 def test_rows_from_before_a_reset_stay_guarded(party):
     party.call("identity")
-    for path in party.master_key_files():
-        path.unlink()
+    with party.master_key_at_rest() as files:
+        for path in files:
+            path.unlink()
     party.call("reset_master_key", confirm=True)
     settle(party)
     whole = lines(party)

@@ -175,12 +175,14 @@ def test_rotating_the_master_key(published):
     assert [header, *kept] == old.splitlines()
     assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
 
-    for file in files:
-        file.write_text(old)
+    with publisher.master_key_at_rest() as files:
+        for file in files:
+            file.write_text(old)
     with fails("local", "does not open"):
         publisher.call("refresh", "customers")
-    for file in files:
-        file.write_text(f"{header}\n{new}\n")
+    with publisher.master_key_at_rest() as files:
+        for file in files:
+            file.write_text(f"{header}\n{new}\n")
     publisher.call("refresh", "customers")
     assert published.count() == 100
 
