@@ -1,5 +1,6 @@
 //! What goes to the publisher: the request, a preview of its keys, and the report.
 
+use psi_core::dataset::Description;
 use psi_engine::columns;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ use crate::failure::{Failure, Outcome, Reason};
 use crate::keys::{KeyColumns, ListSource};
 use crate::list::List;
 use crate::offer::Remote;
-use crate::party::{self, Row, Source, Table};
+use crate::party::{self, Row, Table};
 
 /// Which keys of which list are looked for in which dataset.
 #[derive(Deserialize)]
@@ -38,28 +39,29 @@ pub struct Finding {
 }
 
 impl Question {
-    /// Runs a SQL function that takes a source and its key. If that `opens` the response, it reads it first.
-    pub fn call(
-        &self,
-        function: &str,
-        own: &[(&str, &str)],
-        list: ListSource,
-        opens: bool,
-    ) -> Outcome<Table> {
+    /// Runs a SQL function that takes a source and its key.
+    pub fn call(&self, function: &str, own: &[(&str, &str)], list: ListSource) -> Outcome<Table> {
         let key = self.key.argument();
-        let mut arguments = [own, &[("source", "list"), ("key", &key)]].concat();
-        arguments.extend(self.region.as_deref().map(|region| ("region", region)));
-        let mut sources: Vec<Box<dyn Source>> = vec![Box::new(list)];
-        if !opens {
-            return party::call(function, &arguments, sources, Failure::from);
-        }
-        arguments.push(("response", "file"));
-        sources.insert(0, Box::new(BlobFile::open(Content::Response)?));
-        party::call(function, &arguments, sources, Failure::of_blobs)
+        party::call(function, &self.arguments(own, &key), vec![Box::new(list)], Failure::from)
     }
 
-    pub fn keys(&self) -> Outcome<ListSource> {
-        let spec = self.offer.description()?.key_spec()?;
+    /// The same for one that first reads the publisher's response.
+    pub fn call_on_response(&self, function: &str, own: &[(&str, &str)], list: ListSource) -> Outcome<Table> {
+        let key = self.key.argument();
+        let mut arguments = self.arguments(own, &key);
+        arguments.push(("response", "file"));
+        let response = BlobFile::open(Content::Response)?;
+        party::call(function, &arguments, vec![Box::new(response), Box::new(list)], Failure::of_blobs)
+    }
+
+    fn arguments<'a>(&'a self, own: &[(&'a str, &'a str)], key: &'a str) -> Vec<(&'a str, &'a str)> {
+        let mut arguments = [own, &[("source", "list"), ("key", key)]].concat();
+        arguments.extend(self.region.as_deref().map(|region| ("region", region)));
+        arguments
+    }
+
+    pub fn keys(&self, dataset: &Description) -> Outcome<ListSource> {
+        let spec = dataset.key_spec()?;
         self.key.check_are_names(&spec, self.region.as_deref())?;
         ListSource::new(&self.list, &self.key, &[])
     }
@@ -67,8 +69,8 @@ impl Question {
 
 /// Sends and stores nothing.
 pub fn preview(question: &Question) -> Outcome<Vec<Finding>> {
-    let kind = question.offer.description()?.kind;
-    let profile = question.call("profile", &[("kind", &kind)], question.keys()?, false)?;
+    let dataset = question.offer.description()?;
+    let profile = question.call("profile", &[("kind", &dataset.kind)], question.keys(&dataset)?)?;
     let finding = |row: Row| Finding {
         column: row.text("key"),
         status: row.text("status"),
@@ -81,7 +83,8 @@ pub fn preview(question: &Question) -> Outcome<Vec<Finding>> {
 }
 
 pub fn request(question: &Question, consent: Option<Consent>) -> Outcome<()> {
-    let is_mutual = question.offer.description()?.parameters.is_mutual();
+    let dataset = question.offer.description()?;
+    let is_mutual = dataset.parameters.is_mutual();
     if is_mutual && consent.is_none() {
         let message = "The publisher asks to learn the overlap too. Agree to that, or ask them for a grant that is \
                        not mutual.";
@@ -93,7 +96,7 @@ pub fn request(question: &Question, consent: Option<Consent>) -> Outcome<()> {
     if let Some(limit) = &limit {
         arguments.extend([("mutual", "true"), ("max_publisher_keys", limit)]);
     }
-    blob_file::save(&question.call("request", &arguments, question.keys()?, false)?)
+    blob_file::save(&question.call("request", &arguments, question.keys(&dataset)?)?)
 }
 
 /// `share` names the list's columns that the publisher gets for each match.
@@ -106,5 +109,5 @@ pub fn report(question: &Question, consent: Consent, share: &[String]) -> Outcom
         arguments.push(("share", &shared));
     }
     let list = ListSource::new(&question.list, &question.key, share)?;
-    blob_file::save(&question.call("report", &arguments, list, true)?)
+    blob_file::save(&question.call_on_response("report", &arguments, list)?)
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::exchange::Question;
 use crate::failure::{Failure, Outcome};
+use crate::keys::ListSource;
 use crate::party::Table;
 use crate::workbook::Sheet;
 
@@ -33,13 +34,15 @@ type Matches<'a> = BTreeMap<u64, Vec<&'a [u8]>>;
 
 /// `max_rows` limits the rows of the outcome, and not those of the workbook.
 pub fn open(question: &Question, max_rows: Option<usize>) -> Outcome<Overlap> {
-    let parameters = question.offer.description()?.parameters;
+    let dataset = question.offer.description()?;
+    let keys = question.keys(&dataset)?;
+    let parameters = dataset.parameters;
     let remote = question.offer.name();
     if parameters.reveal == Reveal::Count {
-        return count(question, &remote);
+        return count(question, &remote, keys);
     }
     let arguments = [("remote", &remote[..]), ("id", "row"), ("all_rows", "true")];
-    let verdicts = question.call("match", &arguments, question.keys()?.numbered(), true)?;
+    let verdicts = question.call_on_response("match", &arguments, keys.numbered())?;
     let matches = matches(&verdicts);
     let sheet = matching_rows(question, &matches, &parameters.share)?;
     sheet.save()?;
@@ -57,8 +60,8 @@ pub fn open(question: &Question, max_rows: Option<usize>) -> Outcome<Overlap> {
     })
 }
 
-fn count(question: &Question, remote: &str) -> Outcome<Overlap> {
-    let counted = question.call("count", &[("remote", remote)], question.keys()?, true)?;
+fn count(question: &Question, remote: &str, keys: ListSource) -> Outcome<Overlap> {
+    let counted = question.call_on_response("count", &[("remote", remote)], keys)?;
     let figure = |column| counted.rows().find_map(|row| row.number(column)).ok_or_else(Failure::altered);
     Ok(Overlap::Count { matches: figure("matches")?, keys: figure("keys")?, not_asked: figure("not_asked")? })
 }

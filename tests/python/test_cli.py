@@ -249,6 +249,16 @@ def test_refresh_reads_the_stored_file_or_a_new_one(psi):
     assert "leads.csv has no column plan" in psi.fails("refresh", "d", "leads.csv")
 
 
+def test_refresh_finds_a_column_of_time_in_another_spelling(psi):
+    rows = "ann@x.example,2026-03-02 10:00\n"
+    psi.write("seen.csv", "email,seen_at\n" + rows)
+    time = "--event-time=seen_at", "--period-start=2026-03-01", "--period-end=2026-04-01"
+    psi("publish", "d", "seen.csv", *KEY, "--kind=email", "--reveal=aggregate", *time)
+    psi.write("next.csv", "E-Mail,Seen At\n" + rows + "bo@x.example,2026-03-03 10:00\n")
+    [row] = records(psi("refresh", "d", "next.csv"))
+    assert (row["added"], row["changed"]) == ("1", "0")
+
+
 def test_only_identity_makes_a_home(psi):
     for home in "typo", ".":
         assert "psi identity --home" in psi.fails("add-partner", "p", "none", "--home", home)

@@ -572,6 +572,7 @@ static DEFINITIONS: &[Definition] = &[
             ("period_end", Timestamp),
             ("resolution", Interval),
             ("query", Text),
+            ("time_columns", Text),
         ],
         views::datasets,
     ),

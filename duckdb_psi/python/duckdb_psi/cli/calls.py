@@ -19,7 +19,7 @@ from duckdb_psi.files import File
 from duckdb_psi.messages import Failure, one_line
 
 # The lists of columns that `psi.datasets` shows.
-STORED_LISTS = ("key", "share", "group_by", "sum", "person")
+STORED_LISTS = ("key", "share", "group_by", "sum", "person", "time_columns")
 COLUMN_NAME = re.compile(r'"((?:[^"]|"")+)"|([^,|\s][^,|]*)')
 
 

@@ -1,5 +1,6 @@
 """What a partner says of a dataset, for the notes and pages that follow a query."""
 
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -11,6 +12,7 @@ from duckdb_psi.sql import call, literal
 Offer = dict[str, Any]
 
 
+@cache
 def find_offer(session: Session, remote: str) -> Offer | None:
     """The query is paid for by now, so a failure here is a note and no more."""
     partner, _, dataset = remote.partition(".")

@@ -73,6 +73,7 @@ pub fn datasets(work: &Work) -> Result<()> {
             &period.map(|period| Moment(period.end)),
             &period.map(|period| Seconds(period.tick_seconds)),
             &own_half(&dataset),
+            &period.and(circuit).map(|circuit| columns::written_list(&circuit.time_columns())),
         ])?;
     }
     Ok(())
