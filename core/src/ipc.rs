@@ -9,13 +9,11 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BinaryArray, RecordBatch};
 use arrow_buffer::Buffer;
-use arrow_ipc::Message;
-use arrow_ipc::writer::{
-    DictionaryTracker, EncodedData, IpcDataGenerator, IpcWriteContext, IpcWriteOptions, StreamWriter,
-};
+use arrow_ipc::writer::{DictionaryTracker, EncodedData, IpcDataGenerator, IpcWriteOptions, StreamWriter};
+use arrow_ipc::{FieldNode, Message, MessageArgs, MessageHeader, MetadataVersion, RecordBatchArgs};
 use arrow_schema::{ArrowError, DataType, Field, Fields, Schema};
 use bytes::Bytes;
-use flatbuffers::VerifierOptions;
+use flatbuffers::{FlatBufferBuilder, VerifierOptions};
 
 use crate::{Error, Result, ensure, error};
 
@@ -71,7 +69,7 @@ pub fn check_version(version: u32) -> Result<()> {
 
 /// A blob that carries one run of bytes: a single binary cell.
 pub fn write_payload(payload: &[u8], metadata: Metadata) -> Result<Vec<u8>> {
-    write(payload_fields(), vec![payload_column(payload)], metadata)
+    write(payload_fields(), vec![Arc::new(BinaryArray::from_iter_values([payload]))], metadata)
 }
 
 pub fn read_payload(blob: Bytes) -> Result<(Metadata, Bytes)> {
@@ -88,14 +86,40 @@ pub fn frame_schema() -> EncodedData {
 }
 
 /// One message of a stream that is framed by its transport, as Flight's are.
+///
+/// Arrow's writer would copy the payload twice, and a circuit sends gigabytes of them.
 pub fn write_frame(payload: &[u8]) -> Result<EncodedData> {
-    let schema = Arc::new(Schema::new(payload_fields()));
-    let batch = RecordBatch::try_new(schema, vec![payload_column(payload)]).map_err(unwritable)?;
-    let mut dictionaries = DictionaryTracker::new(false);
-    let options = IpcWriteOptions::default();
-    let encoded =
-        IpcDataGenerator {}.encode(&batch, &mut dictionaries, &options, &mut IpcWriteContext::default());
-    Ok(encoded.map_err(unwritable)?.1)
+    let length = i32::try_from(payload.len()).map_err(|_| error!(Internal, "a message is too long"))?;
+    let offsets = [0, length].map(i32::to_le_bytes);
+    let body_bytes = size_of_val(&offsets) + payload.len().next_multiple_of(8);
+    let mut body = Vec::with_capacity(body_bytes);
+    body.extend_from_slice(offsets.as_flattened());
+    body.extend_from_slice(payload);
+    body.resize(body_bytes, 0);
+    Ok(EncodedData { ipc_message: frame_header(length.into(), body_bytes as i64), arrow_data: body })
+}
+
+/// Describes one binary cell: no bitmap of NULLs, two offsets, and the payload.
+fn frame_header(payload_bytes: i64, body_bytes: i64) -> Vec<u8> {
+    let mut builder = FlatBufferBuilder::new();
+    let places = [(0, 0), (0, 8), (8, payload_bytes)];
+    let buffers = places.map(|(offset, length)| arrow_ipc::Buffer::new(offset, length));
+    let batch = RecordBatchArgs {
+        length: 1,
+        nodes: Some(builder.create_vector(&[FieldNode::new(1, 0)])),
+        buffers: Some(builder.create_vector(&buffers)),
+        ..Default::default()
+    };
+    let message = MessageArgs {
+        version: MetadataVersion::V5,
+        header_type: MessageHeader::RecordBatch,
+        header: Some(arrow_ipc::RecordBatch::create(&mut builder, &batch).as_union_value()),
+        bodyLength: body_bytes,
+        custom_metadata: None,
+    };
+    let root = Message::create(&mut builder, &message);
+    builder.finish(root, None);
+    builder.finished_data().to_vec()
 }
 
 /// The payload of a frame, or `None` for one that carries only a schema or a descriptor.
@@ -108,10 +132,6 @@ pub fn read_frame(header: &[u8], body: Bytes) -> Result<Option<Bytes>> {
 
 fn payload_fields() -> Fields {
     vec![Field::new("payload", DataType::Binary, false)].into()
-}
-
-fn payload_column(payload: &[u8]) -> ArrayRef {
-    Arc::new(BinaryArray::from_iter_values([payload]))
 }
 
 fn only_cell(batch: &RecordBatch) -> Result<Bytes> {
@@ -192,6 +212,17 @@ mod tests {
         assert_eq!(reader.next().unwrap().unwrap().column(0).as_binary::<i32>().value(0), b"hello");
         let (metadata, payload) = read_payload(blob.into()).unwrap();
         assert_eq!((&metadata["format_version"][..], &payload[..]), ("1", &b"hello"[..]));
+    }
+
+    #[test]
+    fn a_frame_of_any_length_is_read_back() {
+        for length in 0..20 {
+            let payload: Vec<u8> = (0..length).collect();
+            let frame = write_frame(&payload).unwrap();
+            assert_eq!(parse(&frame.ipc_message).unwrap().bodyLength() as usize, frame.arrow_data.len());
+            assert!(frame.arrow_data.len().is_multiple_of(8));
+            assert_eq!(read_frame(&frame.ipc_message, frame.arrow_data.into()).unwrap().unwrap(), payload);
+        }
     }
 
     #[test]

@@ -219,9 +219,12 @@ impl Kernel {
     }
 }
 
-/// The backend that `PSI_KERNEL` names, or else the first.
-fn preferred<B: Copy>(available: Vec<B>, name: fn(B) -> &'static str) -> B {
+/// The backend that `PSI_KERNEL` names, or else the first. The choice `avx2` rules out those for AVX-512.
+fn preferred<B: Copy>(mut available: Vec<B>, name: fn(B) -> &'static str) -> B {
     let wanted = std::env::var("PSI_KERNEL").unwrap_or_default();
+    if wanted.eq_ignore_ascii_case("avx2") {
+        available.retain(|backend| !name(*backend).ends_with("512"));
+    }
     *available.iter().find(|backend| name(**backend).eq_ignore_ascii_case(&wanted)).unwrap_or(&available[0])
 }
 

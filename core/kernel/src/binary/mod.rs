@@ -95,16 +95,10 @@ enum Kind {
 }
 
 impl Backend {
-    /// The fastest, or the one that `PSI_KERNEL` names. The choice `avx2` there rules out AVX-512 here too.
+    /// The fastest, or the one that `PSI_KERNEL` names.
     pub fn selected() -> Self {
         static SELECTED: OnceLock<Backend> = OnceLock::new();
-        *SELECTED.get_or_init(|| {
-            let mut available = Self::available();
-            available.retain(|backend| {
-                backend.name() != "vpclmul512" || crate::Kernel::selected().name() != "avx2"
-            });
-            crate::preferred(available, Self::name)
-        })
+        *SELECTED.get_or_init(|| crate::preferred(Self::available(), Self::name))
     }
 
     /// Fastest first.

@@ -19,6 +19,8 @@ pub struct Cipher(Schedule);
 
 enum Schedule {
     #[cfg(target_arch = "x86_64")]
+    Vaes512(x86::RoundKeys),
+    #[cfg(target_arch = "x86_64")]
     Vaes(x86::RoundKeys),
     #[cfg(target_arch = "x86_64")]
     AesNi(x86::RoundKeys),
@@ -32,6 +34,8 @@ pub struct Backend(Kind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     #[cfg(target_arch = "x86_64")]
+    Vaes512,
+    #[cfg(target_arch = "x86_64")]
     Vaes,
     #[cfg(target_arch = "x86_64")]
     AesNi,
@@ -39,6 +43,8 @@ enum Kind {
 }
 
 /// Runs an `#[inline(always)]` closure, compiled for AVX2 if the CPU has that.
+///
+/// For AVX-512 the compiler turns some loops into gathers, which take twice the time.
 #[inline(always)]
 pub fn with_wide_registers<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
@@ -56,6 +62,8 @@ impl Cipher {
     pub fn encrypt(&self, rows: &mut [Wide]) {
         match &self.0 {
             #[cfg(target_arch = "x86_64")]
+            Schedule::Vaes512(keys) => x86::vaes512::encrypt(keys, rows),
+            #[cfg(target_arch = "x86_64")]
             Schedule::Vaes(keys) => x86::vaes::encrypt(keys, rows),
             #[cfg(target_arch = "x86_64")]
             Schedule::AesNi(keys) => x86::aes_ni::encrypt(keys, rows),
@@ -69,6 +77,8 @@ impl Cipher {
     #[inline]
     pub fn stream(&self, offset: &Wide, first_row: u64, out: &mut [Wide]) {
         match &self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Schedule::Vaes512(keys) => x86::vaes512::stream(keys, offset, first_row, out),
             #[cfg(target_arch = "x86_64")]
             Schedule::Vaes(keys) => x86::vaes::stream(keys, offset, first_row, out),
             #[cfg(target_arch = "x86_64")]
@@ -95,6 +105,8 @@ impl Backend {
     pub fn available() -> Vec<Self> {
         let kinds = [
             #[cfg(target_arch = "x86_64")]
+            x86::has_vaes512().then_some(Kind::Vaes512),
+            #[cfg(target_arch = "x86_64")]
             x86::has_vaes().then_some(Kind::Vaes),
             #[cfg(target_arch = "x86_64")]
             x86::has_aes_ni().then_some(Kind::AesNi),
@@ -106,6 +118,8 @@ impl Backend {
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
+            Kind::Vaes512 => "vaes512",
+            #[cfg(target_arch = "x86_64")]
             Kind::Vaes => "vaes",
             #[cfg(target_arch = "x86_64")]
             Kind::AesNi => "aes_ni",
@@ -115,6 +129,8 @@ impl Backend {
 
     pub fn cipher(self, key: &[u8; 16]) -> Cipher {
         Cipher(match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Kind::Vaes512 => Schedule::Vaes512(x86::RoundKeys::new(key)),
             #[cfg(target_arch = "x86_64")]
             Kind::Vaes => Schedule::Vaes(x86::RoundKeys::new(key)),
             #[cfg(target_arch = "x86_64")]

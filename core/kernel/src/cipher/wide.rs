@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitXor, BitXorAssign, Not};
 
 /// Each block is its low word and then its high word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 pub struct Wide(pub [u64; 32]);
 
 impl Wide {

@@ -1,6 +1,6 @@
-//! AES on AES-NI, a block to a register, and on VAES with AVX2, two blocks to a register.
+//! AES on AES-NI, a block to a register, and on VAES, two blocks to a register with AVX2 and four with AVX-512.
 //!
-//! Only a [`Backend`](super::Backend) that has found the CPU's features makes a schedule for either.
+//! Only a [`Backend`](super::Backend) that has found the CPU's features makes a schedule for one of these.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -18,6 +18,10 @@ pub fn has_aes_ni() -> bool {
 
 pub fn has_vaes() -> bool {
     has_aes_ni() && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("vaes")
+}
+
+pub fn has_vaes512() -> bool {
+    has_vaes() && is_x86_feature_detected!("avx512f")
 }
 
 #[inline(always)]
@@ -64,13 +68,13 @@ impl Drop for RoundKeys {
     }
 }
 
-/// Eight registers at a time keep the CPU's AES units busy.
+/// A row is some groups of registers. Those of a group are encrypted side by side, which keeps the CPU's AES units busy.
 macro_rules! backend {
-    ($name:ident, $features:literal, [$register:ty; $groups:literal], $broadcast:path, $xor:ident, $round:ident, $last:ident) => {
+    ($name:ident, $features:literal, [[$register:ty; $registers:literal]; $groups:literal], $broadcast:path, $xor:ident, $round:ident, $last:ident) => {
         pub mod $name {
             use super::*;
 
-            type Groups = [[$register; 8]; $groups];
+            type Groups = [[$register; $registers]; $groups];
 
             #[inline]
             pub fn encrypt(keys: &RoundKeys, rows: &mut [Wide]) {
@@ -111,7 +115,10 @@ macro_rules! backend {
 
             #[inline]
             #[target_feature(enable = $features)]
-            fn rounds(RoundKeys(keys): &RoundKeys, mut state: [$register; 8]) -> [$register; 8] {
+            fn rounds(
+                RoundKeys(keys): &RoundKeys,
+                mut state: [$register; $registers],
+            ) -> [$register; $registers] {
                 for register in &mut state {
                     *register = $xor(*register, $broadcast(keys[0]));
                 }
@@ -144,7 +151,7 @@ macro_rules! backend {
 backend!(
     aes_ni,
     "aes",
-    [__m128i; 2],
+    [[__m128i; 8]; 2],
     std::convert::identity,
     _mm_xor_si128,
     _mm_aesenc_si128,
@@ -153,11 +160,20 @@ backend!(
 backend!(
     vaes,
     "aes,avx2,vaes",
-    [__m256i; 1],
+    [[__m256i; 8]; 1],
     _mm256_broadcastsi128_si256,
     _mm256_xor_si256,
     _mm256_aesenc_epi128,
     _mm256_aesenclast_epi128
+);
+backend!(
+    vaes512,
+    "aes,avx512f,vaes",
+    [[__m512i; 4]; 1],
+    _mm512_broadcast_i32x4,
+    _mm512_xor_si512,
+    _mm512_aesenc_epi128,
+    _mm512_aesenclast_epi128
 );
 
 /// Each block's own position in its row.

@@ -12,6 +12,7 @@ use psi_kernel::cipher::{Cipher, Wide};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
+use super::challenge::ChallengeHash;
 use super::meeting::{BothSeeds, ChosenSeeds};
 use crate::channel::Channel;
 use crate::crypto::labels;
@@ -61,6 +62,7 @@ pub struct Ticket {
 
 struct Session {
     transcript: Digest,
+    hash: ChallengeHash,
     blocks: u64,
 }
 
@@ -71,13 +73,13 @@ pub fn message_bytes(blocks: usize) -> usize {
 
 impl Receiver {
     /// `secret` is fresh for this session.
-    pub fn handshake(channel: &dyn Channel, secret: &Key) -> Result<Self> {
-        Ok(Self::new(&BothSeeds::meet(channel, secret)?, secret))
+    pub fn handshake(channel: &dyn Channel, secret: &Key, hash: ChallengeHash) -> Result<Self> {
+        Ok(Self::new(&BothSeeds::meet(channel, secret)?, secret, hash))
     }
 
-    pub fn new(base: &BothSeeds, secret: &Key) -> Self {
+    pub fn new(base: &BothSeeds, secret: &Key, hash: ChallengeHash) -> Self {
         Self {
-            session: Session { transcript: base.transcript, blocks: 0 },
+            session: Session { transcript: base.transcript, hash, blocks: 0 },
             columns: [0, 1].map(|side| base.seeds.iter().map(|pair| Cipher::new(&pair[side])).collect()),
             randomness: secret.derive(labels::CHOICES),
         }
@@ -117,13 +119,13 @@ impl Receiver {
 
 impl Sender {
     /// `secret` is fresh for this session.
-    pub fn handshake(channel: &dyn Channel, secret: &Key) -> Result<Self> {
-        Ok(Self::new(&ChosenSeeds::meet(channel, secret)?))
+    pub fn handshake(channel: &dyn Channel, secret: &Key, hash: ChallengeHash) -> Result<Self> {
+        Ok(Self::new(&ChosenSeeds::meet(channel, secret)?, hash))
     }
 
-    pub fn new(base: &ChosenSeeds) -> Self {
+    pub fn new(base: &ChosenSeeds, hash: ChallengeHash) -> Self {
         Self {
-            session: Session { transcript: base.transcript, blocks: 0 },
+            session: Session { transcript: base.transcript, hash, blocks: 0 },
             columns: base.seeds.iter().map(Cipher::new).collect(),
             delta: base.choices.clone(),
             is_sound: true.into(),
@@ -250,8 +252,7 @@ impl Session {
 
     /// A factor for each block but the last.
     fn challenge(&self, first: u64, matrix: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
-        let seed = Digest::of_all(&[labels::OT_CHALLENGE, &self.transcript.0, &first.to_le_bytes(), matrix]);
-        Key::new(seed.0).stream(0, 16 * (matrix.len() / BLOCK_BYTES - 1))
+        self.hash.factors(&self.transcript, first, matrix, matrix.len() / BLOCK_BYTES - 1)
     }
 }
 
@@ -383,9 +384,10 @@ mod tests {
 
     fn handshake() -> (Sender, Receiver) {
         let [first, second] = Pipe::pair();
+        let hash = ChallengeHash::Blake3;
         std::thread::scope(|scope| {
-            let sender = scope.spawn(|| Sender::handshake(&first, &Key::random().unwrap()).unwrap());
-            let receiver = Receiver::handshake(&second, &Key::random().unwrap()).unwrap();
+            let sender = scope.spawn(|| Sender::handshake(&first, &Key::random().unwrap(), hash).unwrap());
+            let receiver = Receiver::handshake(&second, &Key::random().unwrap(), hash).unwrap();
             (sender.join().unwrap(), receiver)
         })
     }

@@ -2,6 +2,7 @@
 
 pub mod base;
 pub mod batch;
+pub mod challenge;
 pub mod extension;
 pub mod meeting;
 pub mod sparse;

@@ -16,6 +16,7 @@ use zeroize::Zeroizing;
 use super::{Options, Publisher, Querier, Tag, Tagged};
 use crate::channel::{Channel, PIECE_BYTES};
 use crate::crypto::labels;
+use crate::crypto::ot::challenge::ChallengeHash;
 use crate::crypto::ot::extension::{Pad, Receiver, Sender, Transfers};
 use crate::crypto::secret::{Key, Secret};
 use crate::key::Item;
@@ -69,7 +70,8 @@ impl<F: Function> Publisher for Server<F> {
     }
 
     fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
-        self.session = Some((Sender::handshake(channel, &Key::random()?)?, Key::random()?));
+        let sender = Sender::handshake(channel, &Key::random()?, ChallengeHash::Sha256)?;
+        self.session = Some((sender, Key::random()?));
         Ok(())
     }
 
@@ -95,7 +97,7 @@ struct Client<F> {
 
 impl<F: Function> Querier for Client<F> {
     fn handshake(&mut self, channel: &dyn Channel) -> Result<()> {
-        self.receiver = Some(Receiver::handshake(channel, &Key::random()?)?);
+        self.receiver = Some(Receiver::handshake(channel, &Key::random()?, ChallengeHash::Sha256)?);
         Ok(())
     }
 

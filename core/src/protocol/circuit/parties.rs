@@ -12,6 +12,7 @@ use super::statement::shape::Shape;
 use super::switching;
 use super::switching::network::Crossings;
 use crate::crypto::labels;
+use crate::crypto::ot::challenge::ChallengeHash;
 use crate::crypto::ot::extension::{Receiver, Sender};
 use crate::crypto::secret::Key;
 use crate::crypto::wiped::Wiped;
@@ -50,7 +51,8 @@ pub fn answer(
     let secret = Key::random()?;
     let opening = terms.opening(&secret.short(labels::CIRCUIT_NONCE));
     run.channel.send(&opening)?;
-    let transfers = Sender::handshake(run.channel, &secret.derive(labels::CIRCUIT_TRANSFERS))?;
+    let of_transfers = secret.derive(labels::CIRCUIT_TRANSFERS);
+    let transfers = Sender::handshake(run.channel, &of_transfers, ChallengeHash::Blake3)?;
     let mut link = Link { run, seed: joint_seed(&run.shape, &opening), transfers };
 
     let mut tags = Tags::zeros(run.shape.schema.alternatives());
@@ -84,7 +86,7 @@ impl<'a> Asking<'a> {
         let opening = run.channel.receive_exactly(ReleaseTerms::OPENING_BYTES, "the terms")?;
         let terms = ReleaseTerms::from_opening(&opening)?;
         terms.check(&run.shape).map_err(|error| error.with_code(Code::Malformed))?;
-        let transfers = Receiver::handshake(run.channel, &Key::random()?)?;
+        let transfers = Receiver::handshake(run.channel, &Key::random()?, ChallengeHash::Blake3)?;
         let mut link = Link { run, seed: joint_seed(&run.shape, &opening), transfers };
         let mut shares = reading::ask(&mut link, &items)?;
         drop(items);

@@ -13,6 +13,7 @@ use super::{Packed, Raw, SpillBudget, Spool, SpoolReader};
 
 const MIN_RUNS_MERGED: usize = 4;
 const MIN_ENTRIES_SPLIT: usize = 1 << 13;
+const FETCHED_AT_ONCE: usize = 128;
 
 pub struct Sorter<R> {
     run: SortedRun,
@@ -51,8 +52,7 @@ impl<R: Packed> Sorter<R> {
 
     pub fn finish(mut self) -> Result<Sorted<R>> {
         if self.runs.is_empty() {
-            self.run.sort();
-            self.run.straighten();
+            self.run.straighten()?;
         } else {
             self.spill()?;
             self.run = SortedRun::default();
@@ -100,11 +100,10 @@ impl<R: Packed> Sorter<R> {
 
     fn spill(&mut self) -> Result<()> {
         self.spill.cancel.check()?;
-        self.run.sort();
-        let SortedRun { data, entries } = &mut self.run;
         let start = self.spilled.end();
-        entries.drain(..).try_for_each(|entry| self.spilled.push(entry.of(data)))?;
-        data.clear();
+        self.run.each_in_order(|_, record| self.spilled.push(record))?;
+        self.run.entries.clear();
+        self.run.data.clear();
         self.runs.push(start..self.spilled.end());
         Ok(())
     }
@@ -192,27 +191,58 @@ struct SortedRun {
 }
 
 impl SortedRun {
-    fn sort(&mut self) {
+    /// Sorts the entries, and gives each in turn with its record.
+    fn each_in_order(&mut self, mut each: impl FnMut(&mut Entry, &[u8]) -> Result<()>) -> Result<()> {
         // Outside a pool, rayon would start threads that nothing ends.
         match rayon::current_thread_index() {
             Some(_) => sort_on_threads(&mut self.entries, rayon::current_num_threads()),
             None => self.entries.sort_unstable_by_key(|entry| entry.prefix),
         }
-        for ties in self.entries.chunk_by_mut(|a, b| a.prefix == b.prefix) {
-            ties.sort_unstable_by(|a, b| a.of(&self.data).cmp(b.of(&self.data)));
+        let mut rest = &mut self.entries[..];
+        while !rest.is_empty() {
+            let (entries, later) = rest.split_at_mut(next_to_fetch(rest));
+            fetch(entries, &self.data);
+            for ties in entries.chunk_by_mut(|a, b| a.prefix == b.prefix) {
+                ties.sort_unstable_by(|a, b| a.of(&self.data).cmp(b.of(&self.data)));
+            }
+            for entry in entries {
+                let record = entry.of(&self.data);
+                each(entry, record)?;
+            }
+            rest = later;
         }
+        Ok(())
     }
 
-    /// Lays the records out in order: one pass of cache misses, which overlap, instead of one for each reader.
-    fn straighten(&mut self) {
+    /// Lays the records out in order: one pass of cache misses, instead of one for each reader.
+    fn straighten(&mut self) -> Result<()> {
         let mut data = Vec::with_capacity(self.data.len());
-        for entry in &mut self.entries {
-            let start = data.len() as u32;
-            data.extend_from_slice(entry.of(&self.data));
-            entry.start = start;
-        }
+        self.each_in_order(|entry, record| {
+            entry.start = data.len() as u32;
+            data.extend_from_slice(record);
+            Ok(())
+        })?;
         self.data = data;
+        Ok(())
     }
+}
+
+/// How many of the first entries to fetch together. Those with one prefix are not parted.
+fn next_to_fetch(entries: &[Entry]) -> usize {
+    let (first, later) = entries.split_at(entries.len().min(FETCHED_AT_ONCE));
+    let last_prefix = first.last().map(|entry| entry.prefix);
+    first.len() + later.iter().take_while(|entry| Some(entry.prefix) == last_prefix).count()
+}
+
+/// Reads both ends of each record. The cache misses of so tight a loop overlap, and what follows it has none.
+fn fetch(entries: &[Entry], data: &[u8]) {
+    let mut ends = 0;
+    for entry in entries {
+        if let [first, .., last] = entry.of(data) {
+            ends ^= first ^ last;
+        }
+    }
+    std::hint::black_box(ends);
 }
 
 /// Gives each thread a range of prefixes. The standard library's sort is faster than rayon's own.

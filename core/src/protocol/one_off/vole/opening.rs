@@ -5,6 +5,7 @@ use super::seed::{Nonce, Seed};
 use crate::Result;
 use crate::crypto::labels;
 use crate::crypto::ot::base::{RECEIVER_BYTES, SENDER_BYTES};
+use crate::crypto::ot::challenge::ChallengeHash;
 use crate::crypto::ot::extension::{Receiver, Sender};
 use crate::crypto::ot::meeting::{BothSeeds, ChosenSeeds, TRANSFERS};
 use crate::protocol::one_off::Run;
@@ -25,7 +26,7 @@ pub fn as_querier(Run { channel, sizes, secret, .. }: &Run) -> Result<(Seed, Rec
     let of_transfers = secret.derive(labels::VOLE_TRANSFERS);
     let mut base = BothSeeds::meet(*channel, &of_transfers)?;
     kem::harden_both(*channel, seed, &secret.derive(labels::VOLE_KEM), &mut base)?;
-    Ok((seed, Receiver::new(&base, &of_transfers)))
+    Ok((seed, Receiver::new(&base, &of_transfers, ChallengeHash::Sha256)))
 }
 
 pub fn as_publisher(Run { channel, sizes, secret, .. }: &Run) -> Result<(Seed, Sender)> {
@@ -35,5 +36,5 @@ pub fn as_publisher(Run { channel, sizes, secret, .. }: &Run) -> Result<(Seed, S
 
     let mut base = ChosenSeeds::meet(*channel, &secret.derive(labels::VOLE_TRANSFERS))?;
     kem::harden_chosen(*channel, seed, &secret.derive(labels::VOLE_KEM), &mut base)?;
-    Ok((seed, Sender::new(&base)))
+    Ok((seed, Sender::new(&base, ChallengeHash::Sha256)))
 }
