@@ -15,8 +15,14 @@ macro_rules! vectorized {
     };
 }
 
-/// Evaluates an expression on rows of sixteen blocks, in the widest registers that the CPU has.
+/// Evaluates an expression on rows of sixteen blocks, in AVX2's registers if the CPU has them, or in its `widest`.
 macro_rules! side_by_side {
+    (widest, $work:expr) => {
+        psi_kernel::cipher::with_widest_registers(
+            #[inline(always)]
+            || $work,
+        )
+    };
     ($work:expr) => {
         psi_kernel::cipher::with_wide_registers(
             #[inline(always)]

@@ -292,7 +292,7 @@ fn a_querier_connects_again_between_calls_and_still_pins_the_identity() {
     let mut server = psi_engine::serve(publisher.db(), &Url::parse("127.0.0.2:0").unwrap()).unwrap();
     let url = server.url().clone();
     let pinned = Identity::parse(&publisher.identity()).unwrap();
-    let mut client = Client::connect(&url.clone().into(), &keypair, &[pinned], timeout()).unwrap();
+    let mut client = Client::connect(&url.clone().into(), &keypair, &[pinned], timeout(), 64 << 20).unwrap();
     let inquiry = Inquiry { query_id: "q".into(), operation: "offers".into(), dataset: None };
     for (party, is_pinned) in [(&publisher, true), (&Party::new(), false)] {
         drop(server);

@@ -10,6 +10,7 @@ use psi_core::ipc;
 use psi_core::key::Side;
 use psi_core::wire::{self, Inquiry, Offer, Query, Ticket};
 use psi_core::{Error, Result, ensure, error};
+use rustls::ClientConnection;
 use rustls::pki_types::ServerName;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
@@ -18,8 +19,8 @@ use tokio_rustls::client::TlsStream;
 use tonic::Streaming;
 use tonic::transport::{self, Endpoint};
 
-use super::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, WIDE_WINDOW_BYTES, stream_of};
-use super::socket::Socket;
+use super::duplex::{Duplex, FRAME_BYTES, MAX_MESSAGE_BYTES, querier_window_bytes, stream_of};
+use super::socket::{Socket, WRITE_BYTES};
 use super::status::from_status;
 use super::tls;
 use super::waiter::Waiter;
@@ -35,12 +36,18 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn connect(route: &Route, keypair: &Keypair, pinned: &[Identity], timeout: Timeout) -> Result<Self> {
+    pub fn connect(
+        route: &Route,
+        keypair: &Keypair,
+        pinned: &[Identity],
+        timeout: Timeout,
+        memory_limit: usize,
+    ) -> Result<Self> {
         let runtime = super::server::runtime()?;
         let waiter = Waiter { runtime: runtime.handle().clone(), timeout };
         let runtime = Background(Some(runtime));
         let connector = TlsConnector::from(tls::client_config(keypair, pinned)?);
-        let channel = waiter.wait(open(route, connector))?;
+        let channel = waiter.wait(open(route, connector, querier_window_bytes(memory_limit)))?;
         let flight = FlightServiceClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
         Ok(Self { flight, waiter, _runtime: runtime })
     }
@@ -97,7 +104,7 @@ impl Connection for Client {
 }
 
 /// The first connection is made here rather than in tonic, to tell its failures apart.
-async fn open(route: &Route, connector: TlsConnector) -> Result<transport::Channel> {
+async fn open(route: &Route, connector: TlsConnector, window_bytes: u32) -> Result<transport::Channel> {
     let mut first = Some(dial(route, &connector).await?);
     let target = route.clone();
     let connect = tower::service_fn(move |_| {
@@ -114,8 +121,8 @@ async fn open(route: &Route, connector: TlsConnector) -> Result<transport::Chann
     });
     Endpoint::from_static("http://psi")
         .max_frame_size(FRAME_BYTES)
-        .initial_stream_window_size(WIDE_WINDOW_BYTES)
-        .initial_connection_window_size(WIDE_WINDOW_BYTES)
+        .initial_stream_window_size(window_bytes)
+        .initial_connection_window_size(window_bytes)
         .connect_with_connector(connect)
         .await
         .map_err(|cause| unreachable(&route.url, cause))
@@ -127,7 +134,8 @@ async fn dial(route: &Route, connector: &TlsConnector) -> Result<TlsStream<Socke
     let socket = Socket::new(stream).map_err(|cause| unreachable(url, cause))?;
     // Never verified, but a proxy in front of the partner may route by it.
     let name = ServerName::try_from(url.host.clone()).map_err(|cause| unreachable(url, cause))?;
-    connector.connect(name, socket).await.map_err(|cause| match tls::unexpected_identity(&cause) {
+    let write_more = |tls: &mut ClientConnection| tls.set_buffer_limit(Some(WRITE_BYTES));
+    connector.connect_with(name, socket, write_more).await.map_err(|cause| match tls::unexpected_identity(&cause) {
         Some(found) => error!(
             WrongIdentity,
             "the server at {url} has the wrong identity, {found}; check the url, and trust a new identity \

@@ -25,7 +25,7 @@ use super::limits::{
     HANDSHAKE_TIMEOUT, IDLE_TIMEOUTS, MAX_CALLS, MAX_CONNECTIONS, MAX_HANDSHAKES, MAX_LOOKUPS,
     MAX_WIDE_WINDOWS, PARTNER, Quota, STRANGERS,
 };
-use super::socket::Socket;
+use super::socket::{Socket, WRITE_BYTES};
 use super::status::to_status;
 use super::tls;
 use super::waiter::Waiter;
@@ -64,7 +64,7 @@ impl Shared {
     pub async fn converse(self: Arc<Self>, socket: TcpStream, address: IpAddr) -> Option<()> {
         let source = source_of(address);
         let handshake = self.handshake(socket);
-        let (stream, peer, known) =
+        let (mut stream, peer, known) =
             self.handshakes.take(source)?.keep_for(HANDSHAKE_TIMEOUT, handshake).await??;
         let (slot, quota) = if known {
             (self.partners.take(peer)?, &PARTNER)
@@ -73,6 +73,9 @@ impl Shared {
         };
         let wide_window = known.then(|| self.wide_windows.clone().try_acquire_owned().ok()).flatten();
         let window_bytes = if wide_window.is_some() { WIDE_WINDOW_BYTES } else { quota.window_bytes };
+        if wide_window.is_some() {
+            stream.get_mut().1.set_buffer_limit(Some(WRITE_BYTES));
+        }
         let timeout = self.waiter.timeout.silence;
         let caller = Caller { peer, known, quota, activity: slot.activity.clone(), shared: self };
         let answer = service_fn(move |request| {

@@ -26,6 +26,9 @@ pub const FLOW_WINDOW_BYTES: u32 = 4 << 20;
 /// A circuit moves gigabytes, and this keeps 3 Gbit/s and 80 ms busy.
 pub const WIDE_WINDOW_BYTES: u32 = 32 << 20;
 
+/// A querier's. Most of a circuit's bytes come its way, and in bursts.
+const WIDEST_WINDOW_BYTES: u32 = 64 << 20;
+
 /// The size of HTTP/2's frames. At the default of 16 KiB, each frame's header takes a TLS record of its own.
 pub const FRAME_BYTES: u32 = 1 << 18;
 
@@ -121,6 +124,11 @@ impl<T: Send> Channel for Duplex<T> {
         }
         pulse.outcome.clone()
     }
+}
+
+/// What comes within a querier's window waits in its memory, so that takes a quarter of the limit at most.
+pub fn querier_window_bytes(memory_limit: usize) -> u32 {
+    (memory_limit / 4).clamp(FLOW_WINDOW_BYTES as usize, WIDEST_WINDOW_BYTES as usize) as u32
 }
 
 pub fn stream_of<T>(mut receiver: mpsc::Receiver<T>) -> impl Stream<Item = T> {

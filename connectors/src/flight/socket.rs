@@ -12,8 +12,8 @@ use tokio::net::TcpStream;
 
 use crate::NotForChildren;
 
-/// A few of TLS's records.
-const WRITE_BYTES: usize = 64 << 10;
+/// The most that is written at once. rustls holds a quarter of this, unless a connection asks for more.
+pub const WRITE_BYTES: usize = 256 << 10;
 
 /// rustls asks for a few kilobytes at a time, which would be a system call each.
 const READ_BYTES: usize = 64 << 10;

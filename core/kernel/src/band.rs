@@ -8,6 +8,11 @@ pub const WINDOW_BYTES: usize = 4096;
 #[inline]
 pub fn picked_sum(window: &[u8; WINDOW_BYTES], band: [u64; 4]) -> [u8; 16] {
     #[cfg(target_arch = "x86_64")]
+    if crate::cipher::Backend::selected().has_avx512() {
+        // SAFETY: that backend exists only on a CPU that has the feature.
+        return unsafe { by_avx512(window, band) };
+    }
+    #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the CPU has the feature.
         return unsafe { by_avx2(window, band) };
@@ -56,6 +61,37 @@ fn by_avx2(window: &[u8; WINDOW_BYTES], band: [u64; 4]) -> [u8; 16] {
     (low ^ high).to_le_bytes()
 }
 
+/// Four blocks at a time, likewise. The signs are spread over whole words, since a masked load might skip a block.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f")]
+fn by_avx512(window: &[u8; WINDOW_BYTES], band: [u64; 4]) -> [u8; 16] {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    let quadruples = window.as_chunks::<64>().0;
+    let shifts = _mm512_setr_epi64(3, 3, 2, 2, 1, 1, 0, 0);
+    // The compiler must not learn that a mask has just two values.
+    let to_sign = std::hint::black_box(_mm512_set1_epi64(63));
+    let mut signs = [_mm512_setzero_si512(); 4];
+    let mut sums = [_mm512_setzero_si512(); 4];
+    for (signs, word) in signs.iter_mut().zip(band) {
+        *signs = _mm512_sllv_epi64(_mm512_set1_epi64(word as i64), shifts);
+    }
+    for quadruple in (0..16).rev() {
+        for word in 0..4 {
+            // SAFETY: both types are 64 bytes, and any bits are valid in both.
+            let blocks = unsafe { transmute::<[u8; 64], __m512i>(quadruples[16 * word + quadruple]) };
+            let picked = _mm512_and_si512(blocks, _mm512_srav_epi64(signs[word], to_sign));
+            sums[word] = _mm512_xor_si512(sums[word], picked);
+            signs[word] = _mm512_slli_epi64::<4>(signs[word]);
+        }
+    }
+    let sum = _mm512_xor_si512(_mm512_xor_si512(sums[0], sums[1]), _mm512_xor_si512(sums[2], sums[3]));
+    // SAFETY: as above.
+    let [first, second, third, fourth] = unsafe { transmute::<__m512i, [u128; 4]>(sum) };
+    (first ^ second ^ third ^ fourth).to_le_bytes()
+}
+
 #[cfg(test)]
 mod tests {
     use rand::rngs::StdRng;
@@ -64,13 +100,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn both_ways_add_up_the_blocks_of_the_set_bits() {
+    fn all_ways_add_up_the_blocks_of_the_set_bits() {
         let mut random = StdRng::seed_from_u64(1);
         let window: [u8; WINDOW_BYTES] = random.random();
         for band in [[0; 4], [u64::MAX; 4], [1, 0, 0, 1 << 63], random.random(), random.random()] {
             let picked = (0..256).filter(|bit| band[bit / 64] >> (bit % 64) & 1 == 1);
             let sum = picked.fold(0, |sum, bit| sum ^ u128::from_le_bytes(window.as_chunks().0[bit]));
             assert_eq!([picked_sum(&window, band), portably(&window, band)], [sum.to_le_bytes(); 2]);
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") {
+                // SAFETY: the CPU has the feature.
+                assert_eq!(unsafe { by_avx2(&window, band) }, sum.to_le_bytes());
+            }
         }
     }
 }

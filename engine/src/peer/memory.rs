@@ -34,6 +34,7 @@ impl Network for MemoryNetwork {
         own: &Keypair,
         pinned: &[Identity],
         _: Timeout,
+        _memory_limit: usize,
     ) -> Result<Box<dyn Connection>> {
         let service = locked(&self.services).get(&url.to_string()).cloned();
         let service =

@@ -11,6 +11,7 @@ pub trait Network: Send + Sync {
         own: &Keypair,
         pinned: &[Identity],
         timeout: Timeout,
+        memory_limit: usize,
     ) -> Result<Box<dyn Connection>>;
 }
 
@@ -26,7 +27,8 @@ impl Network for Flight {
         own: &Keypair,
         pinned: &[Identity],
         timeout: Timeout,
+        memory_limit: usize,
     ) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(psi_connectors::Client::connect(route, own, pinned, timeout)?))
+        Ok(Box::new(psi_connectors::Client::connect(route, own, pinned, timeout, memory_limit)?))
     }
 }

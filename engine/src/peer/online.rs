@@ -215,9 +215,16 @@ fn connect(
     name: &str,
     partner: &Partner,
 ) -> Result<Box<dyn Connection>> {
-    let timeout = context.db.settings.timeout_for(&context.cancel);
+    let settings = &context.db.settings;
+    let timeout = settings.timeout_for(&context.cancel);
     network
-        .connect(&partner.route(name)?, &context.db.keypair()?, &partner.identities, timeout)
+        .connect(
+            &partner.route(name)?,
+            &context.db.keypair()?,
+            &partner.identities,
+            timeout,
+            settings.memory_limit,
+        )
         .map_err(blame(name))
 }
 

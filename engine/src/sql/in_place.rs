@@ -43,7 +43,14 @@ pub fn run_in_place(
 }
 
 impl Network for Offline {
-    fn connect(&self, _: &Route, _: &Keypair, _: &[Identity], _: Timeout) -> Result<Box<dyn Connection>> {
+    fn connect(
+        &self,
+        _: &Route,
+        _: &Keypair,
+        _: &[Identity],
+        _: Timeout,
+        _: usize,
+    ) -> Result<Box<dyn Connection>> {
         Err(offline())
     }
 }

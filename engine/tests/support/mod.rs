@@ -119,7 +119,13 @@ pub struct Relay {
 
 impl Relay {
     fn client(&self) -> Result<Client> {
-        Client::connect(&self.upstream.0.clone().into(), &self.keypair, &[self.upstream.1], timeout())
+        Client::connect(
+            &self.upstream.0.clone().into(),
+            &self.keypair,
+            &[self.upstream.1],
+            timeout(),
+            64 << 20,
+        )
     }
 
     fn pass(&self, kind: Kind, message: &[u8]) -> Vec<u8> {

@@ -43,12 +43,21 @@ enum Kind {
 }
 
 /// Runs an `#[inline(always)]` closure, compiled for AVX2 if the CPU has that.
-///
-/// For AVX-512 the compiler turns some loops into gathers, which take twice the time.
 #[inline(always)]
 pub fn with_wide_registers<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     return x86::with_avx2_if_present(work);
+    #[cfg(not(target_arch = "x86_64"))]
+    work()
+}
+
+/// The same for AVX-512, if the cipher uses that.
+///
+/// It suits work on whole rows. A loop that picks words out of them may be compiled to gathers, which are slower than AVX2.
+#[inline(always)]
+pub fn with_widest_registers<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    return x86::with_avx512_if_selected(work);
     #[cfg(not(target_arch = "x86_64"))]
     work()
 }
@@ -76,26 +85,33 @@ impl Cipher {
     /// The counter of block k in row r is 16 * (`first_row` + r) + k. With an offset of zero this is counter mode.
     #[inline]
     pub fn stream(&self, offset: &Wide, first_row: u64, out: &mut [Wide]) {
+        self.stream_around::<false>(offset, first_row, out);
+    }
+
+    /// The same with E(x) as the offset, which then never leaves the registers.
+    #[inline(always)]
+    pub fn hash(&self, x: &Wide, first_row: u64, out: &mut [Wide]) {
+        self.stream_around::<true>(x, first_row, out);
+    }
+
+    /// The offset is `x`, or its encryption.
+    #[inline(always)]
+    fn stream_around<const ENCRYPTS_X: bool>(&self, x: &Wide, first_row: u64, out: &mut [Wide]) {
         match &self.0 {
             #[cfg(target_arch = "x86_64")]
-            Schedule::Vaes512(keys) => x86::vaes512::stream(keys, offset, first_row, out),
+            Schedule::Vaes512(keys) => x86::vaes512::stream::<ENCRYPTS_X>(keys, x, first_row, out),
             #[cfg(target_arch = "x86_64")]
-            Schedule::Vaes(keys) => x86::vaes::stream(keys, offset, first_row, out),
+            Schedule::Vaes(keys) => x86::vaes::stream::<ENCRYPTS_X>(keys, x, first_row, out),
             #[cfg(target_arch = "x86_64")]
-            Schedule::AesNi(keys) => x86::aes_ni::stream(keys, offset, first_row, out),
-            Schedule::Portable(cipher) => {
-                for (number, row) in (first_row..).zip(out) {
-                    *row = *offset ^ Wide::counting_from(16 * number);
-                    encrypt_portably(cipher, row);
-                    *row ^= *offset;
-                }
-            }
+            Schedule::AesNi(keys) => x86::aes_ni::stream::<ENCRYPTS_X>(keys, x, first_row, out),
+            Schedule::Portable(cipher) => stream_portably::<ENCRYPTS_X>(cipher, x, first_row, out),
         }
     }
 }
 
 impl Backend {
     /// The fastest, or the one that `PSI_KERNEL` names.
+    #[inline]
     pub fn selected() -> Self {
         static SELECTED: OnceLock<Backend> = OnceLock::new();
         *SELECTED.get_or_init(|| crate::preferred(Self::available(), Self::name))
@@ -113,6 +129,12 @@ impl Backend {
             Some(Kind::Portable),
         ];
         kinds.into_iter().flatten().map(Self).collect()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    pub(crate) fn has_avx512(self) -> bool {
+        self.0 == Kind::Vaes512
     }
 
     pub fn name(self) -> &'static str {
@@ -140,6 +162,19 @@ impl Backend {
     }
 }
 
+#[inline(never)]
+fn stream_portably<const ENCRYPTS_X: bool>(cipher: &Aes128Enc, x: &Wide, first_row: u64, out: &mut [Wide]) {
+    let mut offset = *x;
+    if ENCRYPTS_X {
+        encrypt_portably(cipher, &mut offset);
+    }
+    for (number, row) in (first_row..).zip(out) {
+        *row = offset ^ Wide::counting_from(16 * number);
+        encrypt_portably(cipher, row);
+        *row ^= offset;
+    }
+}
+
 fn encrypt_portably(cipher: &Aes128Enc, row: &mut Wide) {
     let mut bytes = row.to_bytes();
     cipher.encrypt_blocks(aes::Block::cast_slice_from_core_mut(bytes.as_chunks_mut().0));
@@ -161,17 +196,28 @@ mod tests {
     }
 
     #[test]
-    fn every_backend_streams_as_the_aes_crate_encrypts() {
+    fn every_backend_streams_and_hashes_as_the_aes_crate_encrypts() {
         let key = [0xa7; 16];
-        let reference = Aes128Enc::new((&key).into());
-        let offset = Wide::from_fn(|k| 0x0123_4567_89ab_cdef_u128.wrapping_pow(k as u32 + 2));
+        let reference = |block: u128| {
+            let mut block = block.to_le_bytes();
+            Aes128Enc::new((&key).into()).encrypt_block((&mut block).into());
+            u128::from_le_bytes(block)
+        };
+        let x = Wide::from_fn(|k| 0x0123_4567_89ab_cdef_u128.wrapping_pow(k as u32 + 2));
         for backend in Backend::available() {
-            let mut rows = [Wide::ZERO; 5];
-            backend.cipher(&key).stream(&offset, 254, &mut rows);
+            let mut streamed = [Wide::ZERO; 5];
+            let mut hashed = [Wide::ZERO; 5];
+            backend.cipher(&key).stream(&x, 254, &mut streamed);
+            backend.cipher(&key).hash(&x, 254, &mut hashed);
             for (row, k) in (0..5).flat_map(|row| (0..16).map(move |k| (row, k))) {
-                let mut block = (offset.block(k) ^ (16 * (254 + row) + k) as u128).to_le_bytes();
-                reference.encrypt_block((&mut block).into());
-                assert_eq!(rows[row].block(k), u128::from_le_bytes(block) ^ offset.block(k), "{backend:?}");
+                let counter = (16 * (254 + row) + k) as u128;
+                let once = reference(x.block(k));
+                assert_eq!(
+                    streamed[row].block(k),
+                    reference(x.block(k) ^ counter) ^ x.block(k),
+                    "{backend:?}"
+                );
+                assert_eq!(hashed[row].block(k), reference(once ^ counter) ^ once, "{backend:?}");
             }
         }
     }

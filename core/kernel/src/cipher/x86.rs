@@ -1,6 +1,6 @@
 //! AES on AES-NI, a block to a register, and on VAES, two blocks to a register with AVX2 and four with AVX-512.
 //!
-//! Only a [`Backend`](super::Backend) that has found the CPU's features makes a schedule for one of these.
+//! Only a [`Backend`] that has found the CPU's features makes a schedule for one of these.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -8,7 +8,7 @@ use std::mem::transmute;
 
 use zeroize::Zeroize;
 
-use super::Wide;
+use super::{Backend, Wide};
 
 pub struct RoundKeys([__m128i; 11]);
 
@@ -35,6 +35,20 @@ pub fn with_avx2_if_present<R>(work: impl FnOnce() -> R) -> R {
         unsafe { run(work) }
     } else {
         work()
+    }
+}
+
+#[inline(always)]
+pub fn with_avx512_if_selected<R>(work: impl FnOnce() -> R) -> R {
+    #[target_feature(enable = "avx512f")]
+    fn run<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    if Backend::selected().has_avx512() {
+        // SAFETY: that backend exists only on a CPU that has the feature.
+        unsafe { run(work) }
+    } else {
+        with_avx2_if_present(work)
     }
 }
 
@@ -83,9 +97,14 @@ macro_rules! backend {
             }
 
             #[inline]
-            pub fn stream(keys: &RoundKeys, offset: &Wide, first_row: u64, out: &mut [Wide]) {
+            pub fn stream<const ENCRYPTS_X: bool>(
+                keys: &RoundKeys,
+                x: &Wide,
+                first_row: u64,
+                out: &mut [Wide],
+            ) {
                 // SAFETY: a schedule for this backend exists only on a CPU that has its features.
-                unsafe { stream_rows(keys, offset, first_row, out) }
+                unsafe { stream_rows::<ENCRYPTS_X>(keys, x, first_row, out) }
             }
 
             #[target_feature(enable = $features)]
@@ -96,16 +115,22 @@ macro_rules! backend {
             }
 
             #[target_feature(enable = $features)]
-            fn stream_rows(keys: &RoundKeys, offset: &Wide, first_row: u64, out: &mut [Wide]) {
-                for (number, row) in (first_row..).zip(out) {
-                    let first = $broadcast(_mm_set_epi64x(0, (16 * number) as i64));
-                    for at in 0..$groups {
-                        let mut state = groups(offset)[at];
+            fn stream_rows<const ENCRYPTS_X: bool>(
+                keys: &RoundKeys,
+                x: &Wide,
+                first_row: u64,
+                out: &mut [Wide],
+            ) {
+                for (at, group) in groups(x).iter().enumerate() {
+                    let offset = if ENCRYPTS_X { rounds(keys, *group) } else { *group };
+                    for (number, row) in (first_row..).zip(&mut *out) {
+                        let first = $broadcast(_mm_set_epi64x(0, (16 * number) as i64));
+                        let mut state = offset;
                         for (register, position) in state.iter_mut().zip(&groups(&POSITIONS)[at]) {
                             *register = $xor($xor(*register, *position), first);
                         }
                         state = rounds(keys, state);
-                        for (register, offset) in state.iter_mut().zip(&groups(offset)[at]) {
+                        for (register, offset) in state.iter_mut().zip(&offset) {
                             *register = $xor(*register, *offset);
                         }
                         groups_mut(row)[at] = state;

@@ -267,19 +267,22 @@ fn expand<const N: usize>(
     /// Their words of one block fill a cache line.
     const COLUMNS_AT_ONCE: usize = 4;
     let mut words = Wiped::<Wide>::zeros(N * COLUMNS_AT_ONCE);
-    for first_block in (0..blocks).step_by(Wide::BLOCKS) {
-        let counters = Wide::counting_from(first + first_block as u64);
+    let end = first + blocks as u64;
+    let row_length = Wide::BLOCKS as u64;
+    for row in first / row_length..end.div_ceil(row_length) {
+        let counters = first.max(row * row_length)..end.min((row + 1) * row_length);
         for first_column in (0..BITS).step_by(COLUMNS_AT_ONCE) {
             for (column, words) in (first_column..).zip(words.chunks_mut(N)) {
                 for (words, seeds) in words.iter_mut().zip(seeds) {
-                    *words = counters;
-                    seeds[column].encrypt(std::slice::from_mut(words));
+                    seeds[column].stream(&Wide::ZERO, row, std::slice::from_mut(words));
                 }
             }
-            for k in 0..Wide::BLOCKS.min(blocks - first_block) {
+            for counter in counters.clone() {
+                let block = (counter - first) as usize;
+                let k = (counter % row_length) as usize;
                 for column in 0..COLUMNS_AT_ONCE {
                     each(
-                        first_block + k,
+                        block,
                         first_column + column,
                         std::array::from_fn(|n| words[column * N + n].block(k)),
                     );

@@ -1,5 +1,7 @@
 //! The querier's side of a circuit. Whatever bytes it is given, it takes the same steps.
 
+use std::hint::black_box;
+
 use psi_kernel::cipher::Wide;
 
 use super::gates::Gates;
@@ -36,7 +38,7 @@ impl<'a> Evaluator<'a> {
         is_on_way[0] = !Wide::ZERO;
         for (level, wire) in group.iter().rev().enumerate() {
             let sums = grow_level(&mut self.hash, &mut nodes[..2 << level]);
-            let [pad] = self.hash.of(&[*wire]);
+            let [pad] = self.hash.of([wire]);
             // Our group's wires are our own choices, so their colours are its bits.
             let goes_right = wire.lowest_bits();
             let left_error = sums[0] ^ Wide::from_bytes(self.receive()) ^ pad;
@@ -58,9 +60,9 @@ impl Gates for Evaluator<'_> {
     type Wire = Wide;
 
     fn and(&mut self, a: &Wide, b: &Wide) -> Wide {
-        side_by_side!({
-            let [a_hash] = self.hash.of(std::array::from_ref(a));
-            let [b_hash] = self.hash.of(std::array::from_ref(b));
+        side_by_side!(widest, {
+            let [a_hash] = self.hash.of([a]);
+            let [b_hash] = self.hash.of([b]);
             let garbler_half = Wide::from_bytes(self.receive());
             let evaluator_half = Wide::from_bytes(self.receive());
             a_hash ^ a.lowest_bits() & garbler_half ^ b_hash ^ b.lowest_bits() & (evaluator_half ^ *a)
@@ -77,9 +79,9 @@ impl Party for Evaluator<'_> {
     const IS_PUBLISHER: bool = false;
 
     fn add_times(&mut self, wire: &Wide, shares: &[Words], pads: &mut [Wide], sums: &mut [Words]) {
-        side_by_side!({
+        side_by_side!(widest, {
             let pad = &mut pads[..shares.len().div_ceil(2)];
-            self.hash.pads(std::array::from_ref(wire), [pad]);
+            self.hash.pads([wire], [pad]);
             let colours = Words::colours(wire);
             for (row, (shares, sums)) in pad.iter().zip(shares.chunks(2).zip(sums.chunks_mut(2))) {
                 let pad = Words::halves(row);
@@ -92,7 +94,7 @@ impl Party for Evaluator<'_> {
 
     /// The rubbish pad of our own leaf is taken off its table with the others, and comes back with their sum.
     fn scatter(&mut self, group: &[Wide], table: &[Words], pads: &mut [Wide], cells: &mut [u64]) {
-        side_by_side!({
+        side_by_side!(widest, {
             let [leaves, is_ours] = self.rebuild_tree(group);
             let mut ours = spread_leaves(&mut self.hash, &leaves, pads, cells, u64::wrapping_sub);
             for (ours, share) in ours.iter_mut().zip(table) {
@@ -101,7 +103,7 @@ impl Party for Evaluator<'_> {
             for (is_ours, cells) in is_ours.iter().zip(cells.chunks_mut(table.len())) {
                 let [is_ours, _] = Words::halves(is_ours);
                 for (cell, ours) in cells.iter_mut().zip(ours.iter()) {
-                    *cell = cell.wrapping_add((*ours & is_ours).sum());
+                    *cell = cell.wrapping_add((*black_box(ours) & is_ours).sum());
                 }
             }
         })

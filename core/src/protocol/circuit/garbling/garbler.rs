@@ -42,9 +42,9 @@ impl Gates for Garbler<'_> {
     type Wire = Wide;
 
     fn and(&mut self, a: &Wide, b: &Wide) -> Wide {
-        side_by_side!({
-            let [a0, a1] = self.hash.of(&[*a, *a ^ self.offset]);
-            let [b0, b1] = self.hash.of(&[*b, *b ^ self.offset]);
+        side_by_side!(widest, {
+            let [a0, a1] = self.hash.of([a, &(*a ^ self.offset)]);
+            let [b0, b1] = self.hash.of([b, &(*b ^ self.offset)]);
             let b_colours = b.lowest_bits();
             let garbler_half = a0 ^ a1 ^ b_colours & self.offset;
             let evaluator_half = b0 ^ b1;
@@ -65,11 +65,11 @@ impl Party for Garbler<'_> {
 
     /// With the pads e0 and e1 of the two colours, we keep -e0 and send e0 - e1 + our share.
     fn add_times(&mut self, wire: &Wide, shares: &[Words], pads: &mut [Wide], sums: &mut [Words]) {
-        side_by_side!({
+        side_by_side!(widest, {
             let rows = shares.len().div_ceil(2);
             let (zeros, ones) = pads[..2 * rows].split_at_mut(rows);
             let colour_zero = *wire ^ self.offset & wire.lowest_bits();
-            self.hash.pads(&[colour_zero, colour_zero ^ self.offset], [zeros, ones]);
+            self.hash.pads([&colour_zero, &(colour_zero ^ self.offset)], [zeros, ones]);
             for (row, (shares, sums)) in shares.chunks(2).zip(sums.chunks_mut(2)).enumerate() {
                 let zero = Words::halves(&zeros[row]);
                 let one = Words::halves(&ones[row]);
@@ -83,12 +83,12 @@ impl Party for Garbler<'_> {
 
     /// We grow a tree, of which the querier can rebuild every leaf but that of its group.
     fn scatter(&mut self, group: &[Wide], table: &[Words], pads: &mut [Wide], cells: &mut [u64]) {
-        side_by_side!({
+        side_by_side!(widest, {
             let mut nodes = Wiped::zeros(1 << group.len());
-            [nodes[0]] = self.randomness.of(&[Wide::ZERO]);
+            [nodes[0]] = self.randomness.of([&Wide::ZERO]);
             for (level, wire) in group.iter().rev().enumerate() {
                 let [left, right] = grow_level(&mut self.hash, &mut nodes[..2 << level]);
-                let [if_left, if_right] = self.hash.of(&[*wire, *wire ^ self.offset]);
+                let [if_left, if_right] = self.hash.of([wire, &(*wire ^ self.offset)]);
                 self.send((left ^ if_right).to_bytes());
                 self.send((right ^ if_left).to_bytes());
             }

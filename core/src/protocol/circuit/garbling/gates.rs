@@ -33,11 +33,13 @@ pub trait Gates {
 
     /// Whether x < y, without signs.
     fn is_less(&mut self, x: &[Self::Wire], y: &[Self::Wire]) -> Self::Wire {
-        let mut is_less = Self::Wire::default();
-        for (x, y) in x.iter().zip(y) {
-            is_less = *y ^ self.and(&(*x ^ is_less), &(*y ^ is_less));
-        }
-        is_less
+        side_by_side!(widest, {
+            let mut is_less = Self::Wire::default();
+            for (x, y) in x.iter().zip(y) {
+                is_less = *y ^ self.and(&(*x ^ is_less), &(*y ^ is_less));
+            }
+            is_less
+        })
     }
 
     /// Adds `addend` and `carry` to `total`, modulo its width. The addend's missing top bits are zeros.

@@ -48,7 +48,7 @@ impl Hash {
 
     /// Each label's hash under the next tweak.
     #[inline(always)]
-    pub fn of<const N: usize>(&mut self, labels: &[Wide; N]) -> [Wide; N] {
+    pub fn of<const N: usize>(&mut self, labels: [&Wide; N]) -> [Wide; N] {
         let mut hashes = [Wide::ZERO; N];
         self.pads(labels, hashes.each_mut().map(std::slice::from_mut));
         hashes
@@ -56,7 +56,7 @@ impl Hash {
 
     /// Fills a pad for each label. The pads have one length, and share their tweaks.
     #[inline(always)]
-    pub fn pads<const N: usize>(&mut self, labels: &[Wide; N], mut pads: [&mut [Wide]; N]) {
+    pub fn pads<const N: usize>(&mut self, labels: [&Wide; N], mut pads: [&mut [Wide]; N]) {
         let mut done = 0;
         while done < pads[0].len() {
             let row = self.rows % ROWS_PER_CIPHER;
@@ -65,10 +65,8 @@ impl Hash {
                 Some(cipher) if row > 0 => cipher,
                 _ => self.next_cipher(),
             };
-            let mut once = *labels;
-            cipher.encrypt(&mut once);
-            for (once, pad) in once.iter().zip(&mut pads) {
-                cipher.stream(once, row as u64, &mut pad[done..done + count]);
+            for (label, pad) in labels.iter().zip(&mut pads) {
+                cipher.hash(label, row as u64, &mut pad[done..done + count]);
             }
             self.work += (N * (1 + count)) as u64;
             self.rows += count;
@@ -101,7 +99,7 @@ mod tests {
             let mut hash = Hash::new(&seed, unit);
             for length in [1, 254, 3, 600, 1] {
                 let mut pad = vec![Wide::ZERO; length];
-                hash.pads(&[Wide::ZERO], [&mut pad]);
+                hash.pads([&Wide::ZERO], [&mut pad]);
                 assert!(pad.iter().all(|row| (0..16).all(|k| seen.insert(row.block(k)))));
             }
         }
@@ -112,7 +110,7 @@ mod tests {
         let mut hash = Hash::new(&Key::new([2; 32]), Unit::Keys(7));
         let labels = Wide::from_fn(|k| 77u128.wrapping_pow(30 + k as u32));
         let mut pad = vec![Wide::ZERO; 300];
-        hash.pads(&[labels], [&mut pad]);
+        hash.pads([&labels], [&mut pad]);
         for (row, k) in [(0, 0), (1, 5), (255, 15), (256, 0), (299, 3)] {
             let cipher = Aes128Enc::new(&hash.unit_key.short(&(row as u64 / 256 * 256).to_le_bytes()).into());
             let encrypt = |block: u128| {

@@ -3,6 +3,8 @@
 //! An event begins in the row that the colours of the publisher's labels for 0 spell. Swapping rows by the colours of
 //! the querier's labels then brings it to its group's row, which neither side knows.
 
+use std::hint::black_box;
+
 use psi_kernel::cipher::Wide;
 
 use super::gates::Gates;
@@ -160,7 +162,7 @@ pub fn grow_level(hash: &mut Hash, nodes: &mut [Wide]) -> [Wide; 2] {
     for parent in (0..nodes.len() / 2).rev() {
         let node = nodes[parent];
         let children = &mut nodes[2 * parent..][..2];
-        hash.pads(&[node], [children]);
+        hash.pads([&node], [children]);
         sums[0] ^= children[0];
         sums[1] ^= children[1];
     }
@@ -182,16 +184,18 @@ pub fn spread_leaves(
     let pad = &mut pads[..words.div_ceil(2)];
     let mut totals = Wiped::<Wide>::zeros(pad.len());
     for (leaf, table) in leaves.iter().zip(cells.chunks_mut(words)) {
-        hash.pads(&[*leaf], [pad]);
+        hash.pads([leaf], [pad]);
         for ((row, total), cells) in pad.iter().zip(totals.iter_mut()).zip(table.chunks_mut(2)) {
+            // The compiler must keep a row in its vectors, and not gather a word of several rows.
+            let row = black_box(row);
             // A row's low words and its high words are added up where they stand.
-            let mut sums = [0u64; 4];
-            for (words, totals) in row.0.as_chunks::<4>().0.iter().zip(total.0.as_chunks_mut::<4>().0) {
-                for at in 0..4 {
-                    totals[at] = totals[at].wrapping_add(words[at]);
-                    sums[at] = sums[at].wrapping_add(words[at]);
-                }
+            let mut sums = [0u64; 8];
+            for (words, totals) in row.0.as_chunks::<8>().0.iter().zip(total.0.as_chunks_mut::<8>().0) {
+                let words = *words;
+                *totals = std::array::from_fn(|at| totals[at].wrapping_add(words[at]));
+                sums = std::array::from_fn(|at| sums[at].wrapping_add(words[at]));
             }
+            let sums: [u64; 4] = std::array::from_fn(|at| sums[at].wrapping_add(sums[at + 4]));
             for (half, cell) in cells.iter_mut().enumerate() {
                 *cell = combine(*cell, sums[half].wrapping_add(sums[half + 2]));
             }

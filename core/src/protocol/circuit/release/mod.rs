@@ -140,7 +140,7 @@ fn seal(mut garbler: Garbler, mut counts: Wiped<Wide>, threshold: u64, lanes: &[
     garbler.send::<UNIT_CELLS>(Words::colours(&passes).0.map(|colour| colour as u8 & 1));
     let label_for_passing = garbler.not(&passes);
     for share in lanes {
-        let [pad] = garbler.hash.of(&[label_for_passing]);
+        let [pad] = garbler.hash.of([&label_for_passing]);
         garbler.send((*share ^ Words::halves(&pad)[0]).to_bytes());
     }
 }
@@ -199,7 +199,7 @@ impl Stage for Opening<'_> {
                 released.is_open[cell] = (passes.block(k) as u8 ^ withheld_colours[k]) & 1 == 1;
             }
             for lane in 0..shape.lanes() {
-                let [pad] = evaluator.hash.of(&[passes]);
+                let [pad] = evaluator.hash.of([&passes]);
                 let shares = Words::from_bytes(evaluator.receive()) ^ Words::halves(&pad)[0];
                 cells
                     .clone()

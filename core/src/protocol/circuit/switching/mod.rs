@@ -143,7 +143,7 @@ impl Batch {
             let mut streams = [(); N].map(|()| Wiped::zeros(rows));
             for (block, pads) in (unit * BLOCKS_PER_UNIT..).zip(pads.chunks_mut(BITS * N * rows)) {
                 for (wire, labels) in labels(block).iter().enumerate() {
-                    hash.pads(labels, streams.each_mut().map(|stream| &mut stream[..]));
+                    hash.pads(labels.each_ref(), streams.each_mut().map(|stream| &mut stream[..]));
                     for (row, stream) in streams.iter().flat_map(|stream| stream.iter()).enumerate() {
                         for k in 0..Wide::BLOCKS {
                             pads[(WIRES_PER_BLOCK * k + wire) * N * rows + row] =
