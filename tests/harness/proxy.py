@@ -101,7 +101,9 @@ class Proxy:
             yield data
 
     def _receive(self, source: socket.socket) -> Iterator[bytes]:
-        pieces = iter(lambda: source.recv(1 << 16), b"")
+        # Small pieces keep a limited rate even, and large ones spare the cores that the parties need.
+        piece_bytes = 1 << 16 if self.mbps else 1 << 20
+        pieces = iter(lambda: source.recv(piece_bytes), b"")
         if not self.delay:
             yield from pieces
             return
@@ -115,8 +117,10 @@ class Proxy:
 
         threading.Thread(target=read, daemon=True).start()
         while piece := in_flight.get():
-            time.sleep(max(piece[0] - time.monotonic(), 0))
-            yield piece[1]
+            due_at, data = piece
+            if (wait := due_at - time.monotonic()) > 0:
+                time.sleep(wait)
+            yield data
 
     def _send(self, sink: socket.socket, data: bytes, down: bool) -> None:
         with self._lock:
