@@ -1,4 +1,4 @@
-//! Arrow IPC, written by the `arrow` crates and read strictly.
+//! Arrow IPC, written with the `arrow` crates and read strictly.
 //!
 //! Arrow's own stream reader allocates whatever a header claims and panics on buffers out of bounds.
 //! This one takes only the columns it expects, and checks every length against the bytes at hand.

@@ -613,7 +613,8 @@ RETURNS TABLE (
     "period_start" timestamp with time zone,
     "period_end" timestamp with time zone,
     "resolution" interval,
-    "query" pg_catalog.text)
+    "query" pg_catalog.text,
+    "time_columns" pg_catalog.text)
 AS 'MODULE_PATHNAME', 'psi_call' LANGUAGE c VOLATILE PARALLEL UNSAFE;
 CREATE OR REPLACE VIEW psi."datasets" AS SELECT * FROM psi_private."datasets"();
 GRANT EXECUTE ON FUNCTION psi_private."datasets" TO PUBLIC;

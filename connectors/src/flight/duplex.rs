@@ -126,7 +126,7 @@ impl<T: Send> Channel for Duplex<T> {
     }
 }
 
-/// What comes within a querier's window waits in its memory, so that takes a quarter of the limit at most.
+/// What comes within a querier's window waits in its memory, so the window follows the limit.
 pub fn querier_window_bytes(memory_limit: usize) -> u32 {
     (memory_limit / 4).clamp(FLOW_WINDOW_BYTES as usize, WIDEST_WINDOW_BYTES as usize) as u32
 }

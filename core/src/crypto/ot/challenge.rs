@@ -39,6 +39,13 @@ mod tests {
 
     use super::*;
 
+    /// Partners of other releases must find the same. The value is from Python's SHA-256 and OpenSSL's ChaCha20.
+    #[test]
+    fn sha256_gives_the_factor_that_the_manual_describes() {
+        let factors = ChallengeHash::Sha256.factors(&Digest([1; 32]), 21, &[2; 4096], 1).unwrap();
+        assert_eq!(hex::encode(&*factors), "e1943accd03b283aeefdfb76a1c99af9");
+    }
+
     #[test]
     fn the_factors_depend_on_the_session_the_place_and_each_end_of_the_matrix() {
         let matrix = vec![0; 5000];

@@ -382,6 +382,9 @@ fn transpose(matrix: &mut [[u64; 2]; BITS]) {
 mod tests {
     use std::collections::HashSet;
 
+    use aes::Aes128Enc;
+    use aes::cipher::{BlockCipherEncrypt, KeyInit};
+
     use super::*;
     use crate::channel::Pipe;
 
@@ -456,6 +459,20 @@ mod tests {
         }
         assert!(sender.accept(&message, 1).err().unwrap().message().contains("inconsistent"));
         assert!(sender.accept(&receiver.choose(&[7]).unwrap().1, 1).is_err());
+    }
+
+    #[test]
+    fn a_column_is_its_seed_in_counter_mode_from_any_block_on() {
+        let seeds: Vec<_> = (0..BITS as u8).map(|column| Cipher::new(&[column; 16])).collect();
+        for (first, blocks) in [(0, 16), (15, 2), (21, 40)] {
+            let mut words = vec![0; blocks * BITS];
+            expand([&seeds], first, blocks, |block, column, [word]| words[block * BITS + column] ^= word);
+            for (at, word) in words.iter().enumerate() {
+                let mut expected = (u128::from(first) + (at / BITS) as u128).to_le_bytes();
+                Aes128Enc::new(&[(at % BITS) as u8; 16].into()).encrypt_block((&mut expected).into());
+                assert_eq!(word.to_le_bytes(), expected);
+            }
+        }
     }
 
     #[test]
