@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 use curve25519_dalek::constants::RISTRETTO_BASEPOINT_COMPRESSED;
 use curve25519_dalek::traits::VartimeMultiscalarMul;
+use psi_kernel::band::{WINDOW_BYTES, picked_sum};
+use psi_kernel::cipher::{Cipher, Wide};
 use psi_kernel::{Element, FixedBase, Kernel, RistrettoPoint, Scalar, Scalars, invert_all};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -160,8 +162,8 @@ fn additive_tests_of(kernel: Kernel) -> Vec<Test> {
     tests
 }
 
-/// The call that has no backends, and a control for each thing that a test may fix.
-fn other_tests() -> [Test; 3] {
+/// The calls that take no kernel, and a control for each thing that a test may fix.
+fn other_tests() -> [Test; 5] {
     let test = |name: &str, fixed, leaky, call: fn(&Secrets)| Test {
         name: name.to_owned(),
         fixed,
@@ -170,6 +172,20 @@ fn other_tests() -> [Test; 3] {
     };
     [
         test("invert_all", Fixed::Keys, false, |secrets| invert_all(black_box(&mut { secrets.scalars }))),
+        test("picked_sum of a band", Fixed::Inputs, false, |secrets| {
+            for input in &secrets.inputs {
+                let band = std::array::from_fn(|at| u64::from_le_bytes(input.as_chunks().0[at]));
+                black_box(picked_sum(black_box(&[0x5a; WINDOW_BYTES]), band));
+            }
+        }),
+        test("a cipher's hash of labels", Fixed::Inputs, false, |secrets| {
+            let labels = Wide::from_bytes(&secrets.inputs.as_flattened().as_chunks().0[0]);
+            Cipher::new(&secrets.inputs[0].as_chunks().0[0]).hash(
+                &labels,
+                0,
+                black_box(&mut [Wide::ZERO; 8]),
+            );
+        }),
         test("control: variable-time multiplication", Fixed::Keys, true, |secrets| {
             let point = RistrettoPoint::from_uniform_bytes(&secrets.uniform[0]);
             black_box(RistrettoPoint::vartime_multiscalar_mul(&secrets.scalars[..1], [point]));
