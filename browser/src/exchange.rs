@@ -94,6 +94,7 @@ pub fn request(question: &Question, consent: Option<Consent>) -> Outcome<()> {
     let limit = consent.filter(|_| is_mutual).map(|consent| consent.max_publisher_keys.to_string());
     let mut arguments = vec![("remote", &remote[..])];
     if let Some(limit) = &limit {
+        question.offer.agree_anew()?;
         arguments.extend([("mutual", "true"), ("max_publisher_keys", limit)]);
     }
     blob_file::save(&question.call("request", &arguments, question.keys(&dataset)?)?)

@@ -3,7 +3,7 @@
 use psi_core::dataset::Description;
 use psi_core::policy::Reveal;
 use psi_core::registry::Protocol;
-use psi_engine::imported_description;
+use psi_engine::{forget_agreed_kind, imported_description};
 use serde::{Deserialize, Serialize};
 
 use crate::blob_file::{BlobFile, Content};
@@ -44,6 +44,12 @@ impl Remote {
     /// The name that SQL has for it.
     pub fn name(&self) -> String {
         format!("{}.{}", partner_name(&self.publisher), self.dataset)
+    }
+
+    /// The user chooses a column for each kind before agreeing to a report, so an earlier agreement has no say.
+    pub fn agree_anew(&self) -> Outcome<()> {
+        let home = party::database().settings.home;
+        Ok(forget_agreed_kind(&home, &partner_name(&self.publisher), &self.dataset)?)
     }
 
     pub fn description(&self) -> Outcome<Description> {

@@ -1,7 +1,7 @@
 //! Room for what a protocol cannot hold in memory. The caller supplies it, since this crate has no files.
 
-use crate::Result;
 use crate::crypto::wiped::Wiped;
+use crate::{Result, Tick};
 
 pub trait Scratch: Sync {
     /// So many zero bytes.
@@ -20,8 +20,8 @@ pub trait Shelf: Send {
 pub trait RecordSorter: Send {
     fn push(&mut self, record: &[u8]) -> Result<()>;
 
-    /// Gives `each` the records in the order of their bytes.
-    fn drain(self: Box<Self>, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+    /// Gives `each` the records in the order of their bytes. Long work before the first calls `tick` often.
+    fn drain(self: Box<Self>, tick: Tick, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 
 /// For work that is known to be small.
@@ -55,7 +55,7 @@ impl RecordSorter for Vec<Vec<u8>> {
         Ok(())
     }
 
-    fn drain(mut self: Box<Self>, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn drain(mut self: Box<Self>, _: Tick, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         self.sort_unstable();
         self.iter().try_for_each(|record| each(record))
     }

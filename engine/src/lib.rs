@@ -33,6 +33,7 @@ pub use psi_core::key::Type;
 pub use psi_core::{Cancel, Cause, Code, Digest, Error, Result, ensure, error, locked};
 #[cfg(unix)]
 pub use publisher::service::serve;
+pub use querier::agreed_kind::forget_agreed_kind;
 pub use querier::imports::imported_description;
 pub use querier::statement::Statement;
 pub use rows::input::{Input, InputColumn};

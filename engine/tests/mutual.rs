@@ -100,9 +100,13 @@ impl Scene {
             ("filter-00000", blob(&export, "filter-00000").into()),
             ("cells-00000", cells),
         ];
-        self.querier.put("blobs", table(blobs.map(|(name, blob)| (name.to_owned(), blob))));
-        self.querier.call("import", &[("partner", "p"), ("source", "blobs")]).unwrap();
+        self.import(table(blobs.map(|(name, blob)| (name.to_owned(), blob))));
         entries
+    }
+
+    fn import(&self, blobs: Table) {
+        self.querier.put("blobs", blobs);
+        self.querier.call("import", &[("partner", "p"), ("source", "blobs")]).unwrap();
     }
 
     fn request(&self) -> Result<Table> {
@@ -150,7 +154,13 @@ fn malformed_or_uncounted_cells_are_refused_before_any_key_is_sent() {
         (|cells, entries| entries.rotate_left(cells.entry_bytes()), "malformed"),
         (|_, entries| entries.push(0), "malformed"),
         (|cells, _| cells.count = 3, "has 20 cells, and claims 3"),
-        (|cells, _| cells.count = 101, "over max_publisher_keys"),
+        (
+            |cells, entries| {
+                cells.count = 101;
+                entries.resize(cells.bytes() as usize, 0);
+            },
+            "over max_publisher_keys",
+        ),
     ];
     for (fault, expected) in faults {
         let scene = Scene::new();
@@ -235,11 +245,7 @@ fn a_response_is_opened_only_under_the_key_and_the_proofs_of_its_request() {
         let Scene { publisher, querier } = &scene;
         publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
         let export = publisher.call("export", &[("dataset", "d")]).unwrap();
-        let import = |blobs: Table| {
-            querier.put("blobs", blobs);
-            querier.call("import", &[("partner", "p"), ("source", "blobs")]).unwrap();
-        };
-        import(export.clone());
+        scene.import(export.clone());
         let response = scene.respond(querier.call("request", &QUERY).unwrap()).unwrap();
 
         let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
@@ -247,12 +253,46 @@ fn a_response_is_opened_only_under_the_key_and_the_proofs_of_its_request() {
         let key = serde_json::to_value(parameters.public_key.take()).unwrap();
         parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
         parameters.setup[0] ^= u8::from(!keeps_key);
-        import(table([(
+        scene.import(table([(
             "manifest".to_owned(),
             keypair(publisher).sign(&manifest.encode().unwrap()).unwrap(),
         )]));
         querier.put("blobs", response);
         let error = querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat()).unwrap_err();
-        assert!(error.message().contains("another public key, or no proofs"), "{error}");
+        assert!(error.message().contains("or has gained or lost its proofs"), "{error}");
     }
+}
+
+#[test]
+fn a_request_made_without_proofs_is_not_opened_with_them() {
+    let scene = Scene::new();
+    let Scene { publisher, querier } = &scene;
+    publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
+    let export = publisher.call("export", &[("dataset", "d")]).unwrap();
+    scene.import(export.clone());
+    let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
+    let parameters = &mut manifest.description.parameters;
+    let key = serde_json::to_value(parameters.public_key.take()).unwrap();
+    parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
+    let without_proofs = keypair(publisher).sign(&manifest.encode().unwrap()).unwrap();
+    scene.import(table([("manifest".to_owned(), without_proofs)]));
+    let response = scene.respond(querier.call("request", &QUERY).unwrap()).unwrap();
+
+    scene.import(export);
+    querier.put("blobs", response);
+    let error = querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat()).unwrap_err();
+    assert!(error.message().contains("has gained or lost its proofs"), "{error}");
+}
+
+#[test]
+fn a_manifest_cannot_claim_more_cells_than_its_parts_hold() {
+    let scene = Scene::new();
+    let export = scene.publisher.call("export", &[("dataset", "d"), ("partner", "q")]).unwrap();
+    let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
+    let Form::Cells { cells, .. } = &mut manifest.description.parameters.form else {
+        panic!("it has no cells")
+    };
+    cells.count *= 1000;
+    let error = Manifest::decode(manifest.encode().unwrap().into()).unwrap_err();
+    assert!(error.message().contains("too small for the cells"), "{error}");
 }

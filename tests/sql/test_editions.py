@@ -8,6 +8,7 @@ import pytest
 from tests.harness import Pair, fails
 from tests.harness.exchange import put, result, send_filter, send_request, send_response
 from tests.harness.party import call_sql
+from tests.harness.waiting import until
 
 SOURCE = "SELECT email, 'tier' || n % 3 AS tier, 'owner' || n AS owner FROM customers"
 AGREED = {"mutual": True, "max_publisher_keys": 1000}
@@ -150,6 +151,46 @@ def test_both_sides_see_a_mutual_result(sharing):
     assert not list(publisher.home.glob("reports/*"))
 
 
+def test_an_agreement_to_report_does_not_pass_to_another_kind(sharing):
+    pair, publisher, querier = sharing, sharing.publisher, sharing.querier
+    publisher.call("grant", "customers", "acme", mutual=True)
+    assert len(shared(pair, share="n", **AGREED)) == 100
+    spent = publisher.value("SELECT keys_spent FROM psi.grants")
+
+    domains = {"key": "site", "kind": "domain", "verifiable": True, "max_removed": 1}
+    publisher.call("publish", "customers", "SELECT 'example.com' AS site", replace=True, **domains)
+    changed = "now has kind 'domain', and you agreed to report under kind 'email'"
+    with fails("policy", changed):
+        shared(pair, share="n", **AGREED)
+    send_filter(pair, partner="acme")
+    with fails("policy", changed):
+        querier.sql(call_sql("request", "bigco.customers", "leads", key="email", **AGREED))
+    assert publisher.value("SELECT keys_spent FROM psi.grants") == spent
+
+    querier.call("purge", "bigco.customers")
+    assert len(shared(pair, **AGREED)) == querier.value("SELECT count(*) FROM leads")
+
+
+@pytest.mark.parametrize("call", [("drop_partner", "bigco"), ("purge", "bigco.customers")])
+def test_a_query_that_outlasts_its_erasure_keeps_and_reports_nothing(postgres_pair, call):
+    pair, publisher, querier = postgres_pair, postgres_pair.publisher, postgres_pair.querier
+    pair.publish("customers", replace=True, verifiable=True)
+    publisher.call("grant", "customers", "acme", mutual=True)
+    querier.sql("SELECT pg_advisory_lock(7)")
+    held_up = "SELECT email FROM leads, pg_advisory_xact_lock(7)"
+    match = call_sql("match", "bigco.customers", held_up, key="email", remember=True, **AGREED)
+    query = querier.submit(match, session="nightly")
+    until(lambda: querier.sql("SELECT FROM psi.progress WHERE stage = 'reading'"))
+
+    querier.call(*call)
+    querier.sql("SELECT pg_advisory_unlock(7)")
+    with fails("policy", "so its matches were not reported"):
+        query.result()
+    assert not list(querier.home.glob("kept/*"))
+    with fails("call", "has sent no report"):
+        publisher.sql(call_sql("matched", "customers", "acme", "customers"))
+
+
 def test_mutual_needs_proofs(duckdb_pair):
     with fails("call", "mutual needs .* verifiable"):
         duckdb_pair.publisher.call("grant", "customers", "acme", mutual=True)
@@ -180,3 +221,13 @@ def test_two_names_of_one_identity_keep_their_own_columns(start):
     pair.publisher.call("add_partner", "alias", pair.querier.identity)
     pair.publisher.call("grant", "customers", "alias", max_keys=100, share="tier")
     assert shared(pair) == {9: {"tier": "tier0"}}
+
+
+def test_of_two_names_the_one_whose_budget_covers_the_charge_is_used(duckdb_pair):
+    pair, publisher = duckdb_pair, duckdb_pair.publisher
+    keys = pair.querier.value("SELECT count(*) FROM leads")
+    pair.publish("customers", replace=True, protocol="vole")
+    publisher.call("grant", "customers", "acme", max_keys=keys)
+    publisher.call("add_partner", "alias", pair.querier.identity)
+    publisher.call("grant", "customers", "alias", max_keys=100 * keys)
+    assert len(shared(pair)) == 100

@@ -88,6 +88,9 @@ impl Manifest {
         let small = self.parts.iter().all(|part| part.bytes <= MAX_PART_BYTES);
         ensure!(small, Malformed, "it lists a part of more than {MAX_PART_BYTES} bytes");
         ensure!(self.total_bytes() <= fair, Malformed, "its parts are too large for the keys that it claims");
+        // The number of cells bounds the work of looking keys up in them.
+        let holds_cells = form.cells().is_none_or(|cells| cells.bytes() <= self.total_bytes());
+        ensure!(holds_cells, Malformed, "its parts are too small for the cells that it claims");
         Ok(())
     }
 }

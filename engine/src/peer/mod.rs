@@ -125,11 +125,17 @@ impl Peer {
         let options = self.version.parameters().options(tick);
         let Way::Files { requested, .. } = &self.way else { return Ok(options) };
         let options = Options { may_add_blinds: requested.blinding_key.is_some(), ..options };
+        // Keys are hashed differently with proofs. A proof over an additive request that was rebuilt with the other
+        // hash would hold only if the publisher had guessed its keys.
+        let has_same_proofs = match requested.blinding_key {
+            Some(_) => options.verifiable == requested.expects_proofs,
+            None => options.verifiable || !requested.expects_proofs,
+        };
         ensure!(
-            options.blinding_key() == requested.blinding_key
-                && (options.verifiable || !requested.expects_proofs),
+            options.blinding_key() == requested.blinding_key && has_same_proofs,
             BadData,
-            "the version imported since the request has another public key, or no proofs; make a new request"
+            "the version imported since the request has another public key, or has gained or lost its proofs; make a \
+             new request"
         );
         Ok(options)
     }

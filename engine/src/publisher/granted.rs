@@ -80,7 +80,8 @@ impl<'a> Granted<'a> {
             let spending = grants[0].accounts.read()?;
             grants.sort_by_key(|granted| {
                 let is_repeat = request.is_some_and(|request| spending.has_paid(granted.receipt(request)));
-                let fits = spending.admit(&granted.terms, now(), keys).is_ok();
+                let charge = granted.dataset.protocol().map_or(keys, |protocol| protocol.charge_for(keys));
+                let fits = spending.admit(&granted.terms, now(), charge).is_ok();
                 (granted.check_trust().is_err(), !is_repeat, !fits)
             });
         }

@@ -106,7 +106,7 @@ impl Granted<'_> {
             })?;
             pulse()?;
         }
-        receipts.finish()
+        receipts.finish_with(&|| channel.keep_alive())
     }
 
     /// A key keeps the time of its first report for as long as it is in the dataset.
@@ -178,7 +178,7 @@ fn receive(channel: &dyn Channel, count: u64, max_bytes: u64, spill: &SpillBudge
         );
         entries.push(entry)?;
     }
-    entries.finish()
+    entries.finish_with(&|| channel.keep_alive())
 }
 
 /// Drops the entries whose receipt is unknown, or that do not open.
@@ -214,5 +214,5 @@ fn accept(
         }
         pulse()?;
     }
-    accepted.finish()
+    accepted.finish_with(&|| channel.keep_alive())
 }

@@ -9,7 +9,6 @@ use psi_core::{Digest, Result, ensure, error};
 use super::questions::{Counted, HowMany, Question, WhatTotals, WhichMatch};
 use super::report::{OwnRows, Report};
 use super::runs::{Head, SavedRun};
-use super::terms::Reporting;
 use super::{QueryRequest, audited, first_matches, imports, pending};
 use crate::context::Context;
 use crate::mode::aggregate::options::AggregateOptions;
@@ -106,8 +105,8 @@ fn which_match(
             own.read(batch, keys)?;
             watch(batch, keys)
         })?;
-        let agrees = matches!(request.terms.reporting, Reporting::Agreed { .. });
-        Ok(WhichMatch { keys, wanted, own: agrees.then(|| own.finish(&spill)).transpose()? })
+        let own = request.agrees_to_report().then(|| own.finish(&spill)).transpose()?;
+        Ok(WhichMatch { keys, wanted, own })
     }
 }
 
@@ -204,7 +203,7 @@ fn answer<Q: Question>(
     }
 
     let opened = Opened::open(session, request)?;
-    request.terms.check(opened.description())?;
+    request.accept(context, opened.description())?;
     let question = read(session, opened.description())?;
     let mut peer = opened.into_peer(session, question.digest())?;
     peer.remembers |= request.terms.remember;

@@ -1,5 +1,7 @@
 //! Forgetting what a querier keeps of one dataset, or of all of a partner's.
 
+use std::path::PathBuf;
+
 use psi_core::Result;
 
 use super::{pending, runs};
@@ -17,7 +19,9 @@ use crate::system::settings::Home;
 
 /// Forgets a dataset's filter, cached or imported, its pending requests, its saved runs and its kept answers.
 pub fn purge(db: &Database, remote: &Remote) -> Result<()> {
-    forget_files(&db.settings.home, remote)?;
+    let home = &db.settings.home;
+    forget_files(home, remote)?;
+    find_note(home, remote).map_or(Ok(()), |note| files::remove(&note))?;
     forget_import(db, &remote.to_string())?;
     pending::forget(db, &remote.to_string())
 }
@@ -61,6 +65,21 @@ pub fn forget_all_runs_and_answers(home: &Home) -> Result<()> {
 pub fn note_dataset(home: &Home, partner: &str, dataset: &str) -> Result<()> {
     let note = home.folder(&notes_folder(partner))?.join(name_for(dataset));
     if note.exists() { Ok(()) } else { files::replace(&note, dataset.as_bytes()) }
+}
+
+/// Whether `purge` or `drop_partner` has run since the dataset was noted, as it is at the start of each query.
+pub fn is_forgotten(home: &Home, remote: &Remote) -> bool {
+    find_note(home, remote).is_none()
+}
+
+/// Erases what a query has written since its dataset was forgotten.
+pub fn again_if_forgotten(home: &Home, remote: &Remote) -> Result<()> {
+    if is_forgotten(home, remote) { forget_files(home, remote) } else { Ok(()) }
+}
+
+fn find_note(home: &Home, remote: &Remote) -> Option<PathBuf> {
+    let note = home.find(&notes_folder(&remote.partner))?.join(name_for(&remote.dataset));
+    note.exists().then_some(note)
 }
 
 fn notes_folder(partner: &str) -> String {

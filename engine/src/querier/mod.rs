@@ -1,5 +1,6 @@
 //! The querier's calls, whatever the mode: their audit, their repeats, and what is kept between them.
 
+pub mod agreed_kind;
 pub mod ask;
 mod first_matches;
 pub mod forget;
@@ -14,10 +15,11 @@ pub mod runs;
 pub mod statement;
 pub mod terms;
 
+use psi_core::dataset::Description;
 use psi_core::{Digest, Result};
 
 use self::statement::Statement;
-use self::terms::QuerierTerms;
+use self::terms::{QuerierTerms, Reporting};
 use crate::context::Context;
 use crate::peer::files::format::ForeignFormats;
 use crate::peer::network::Network;
@@ -41,6 +43,21 @@ pub struct QueryRequest<'a> {
     pub foreign_formats: ForeignFormats,
 }
 
+impl QueryRequest<'_> {
+    pub fn agrees_to_report(&self) -> bool {
+        matches!(self.terms.reporting, Reporting::Agreed { .. })
+    }
+
+    /// Refuses a version that the call's terms rule out, or that an earlier agreement to report does.
+    fn accept(&self, context: &Context, description: &Description) -> Result<()> {
+        self.terms.check(description)?;
+        if self.agrees_to_report() {
+            agreed_kind::hold(&context.db.settings.home, &self.remote, description)?;
+        }
+        Ok(())
+    }
+}
+
 /// Runs `body` in a session, and records its outcome in the audit.
 pub fn audited<T>(
     context: &Context,
@@ -48,7 +65,9 @@ pub fn audited<T>(
     body: impl FnOnce(&mut Session) -> Result<T>,
 ) -> Result<T> {
     let mut session = Session::start(context, remote)?;
-    forget::note_dataset(&context.db.settings.home, &remote.partner, &remote.dataset)?;
+    let home = &context.db.settings.home;
+    forget::note_dataset(home, &remote.partner, &remote.dataset)?;
     let outcome = body(&mut session);
-    session.entry.close(&context.db, outcome)
+    let erased = forget::again_if_forgotten(home, remote);
+    session.entry.close(&context.db, erased.and(outcome))
 }

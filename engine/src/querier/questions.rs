@@ -1,9 +1,10 @@
 //! What a source can ask: which of its keys match, how many do, and what its values add up to.
 
 use psi_core::dataset::Description;
-use psi_core::{Digest, Result};
+use psi_core::{Digest, Result, ensure};
 use roaring::RoaringTreemap;
 
+use super::forget;
 use super::report::{OwnRecords, Report};
 use crate::mode::aggregate::contributions::Contributions;
 use crate::mode::aggregate::options::AggregateOptions;
@@ -110,6 +111,12 @@ impl Question for WhichMatch {
     fn report(&self, session: &mut Session, network: &dyn Network, matches: &Matches) -> Result<()> {
         let Some((own, evidence)) = self.own.as_ref().zip(matches.evidence.as_ref()) else { return Ok(()) };
         let report = Report::new(own, evidence, &session.context.spill())?;
+        let remote = &session.remote;
+        ensure!(
+            !forget::is_forgotten(&session.context.db.settings.home, remote),
+            NotAllowed,
+            "psi.drop_partner or psi.purge ran during the query of '{remote}', so its matches were not reported"
+        );
         send_report(session, network, report.header.clone(), |channel| report.send(channel))
     }
 

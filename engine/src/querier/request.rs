@@ -33,7 +33,7 @@ pub fn request(
         let version = imports::find(&context.db, &request.remote, request.foreign_formats)?;
         let version = version.ok_or_else(|| imports::missing(&request.remote))?;
         let description = version.description();
-        request.terms.check(description)?;
+        request.accept(context, description)?;
         let mut blinds = Secret::random()?;
         let header = match Mode::of_version(description)? {
             Mode::Filter(tagged) => {

@@ -70,14 +70,15 @@ impl QuerierTerms {
         self.max_age_seconds.map_or(Ok(()), |max_age| check_age(description, max_age))
     }
 
-    fn check_reporting(&self, Description { dataset, parameters, .. }: &Description) -> Result<()> {
+    fn check_reporting(&self, Description { dataset, kind, parameters, .. }: &Description) -> Result<()> {
         let cells = parameters.form.cells().filter(|cells| cells.mutual).map(|cells| cells.count);
         match (self.reporting, cells) {
             (Reporting::Refused, Some(cells)) => Err(error!(
                 NotAllowed,
                 "the grant of dataset '{dataset}' is mutual: its publisher is to learn which of its keys you have. To \
                  agree, use psi.join or psi.match with mutual := true and max_publisher_keys := the most keys that it may \
-                 test against yours; it now has {cells}"
+                 test against yours; it now has {cells}, of kind '{}'",
+                printable(kind, 200)
             )),
             (Reporting::Agreed { .. }, None) => Err(error!(
                 NotAllowed,

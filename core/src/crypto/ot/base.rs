@@ -5,7 +5,7 @@
 //! Oblivious Transfers").
 
 use curve25519_dalek::ristretto::CompressedRistretto;
-use psi_kernel::{Element, RistrettoPoint, Scalar, Scalars};
+use psi_kernel::{Element, RistrettoPoint, Scalar, Scalars, with_stack_wiped};
 use sha2::{Digest as _, Sha512};
 use subtle::{Choice, ConditionallySelectable};
 use zeroize::Zeroizing;
@@ -60,11 +60,12 @@ impl Sender {
             let points = points.ok_or_else(|| error!(Malformed, "a base transfer holds an invalid point"))?;
             let mut shared = Zeroizing::new(vec![Element::default(); points.len()]);
             multiply(&points, Scalars::One(&self.scalar[0]), &mut shared)?;
-            for (((number, pair, side), shared), out) in
-                numbered().zip(shared.iter()).zip(seeds.as_flattened_mut())
-            {
-                *out = seed(number, side as u8, &self.message, pair, shared);
-            }
+            let each = numbered().zip(shared.iter()).zip(seeds.as_flattened_mut());
+            with_stack_wiped(|| {
+                for (((number, pair, side), shared), out) in each {
+                    *out = seed(number, side as u8, &self.message, pair, shared);
+                }
+            });
             Result::Ok(())
         })?;
         Ok(seeds)
@@ -85,19 +86,10 @@ impl Receiver {
         let choices = secret.derive(labels::CHOICES).stream(0, count / 8)?;
         let scalars = scalars(&key, 1, count)?;
         let uniform = key.stream(2, 64 * count)?;
-        let pairs =
-            scalars.par_iter().zip(uniform.as_chunks().0).enumerate().map(|(number, (scalar, uniform))| {
-                let side = bit(&choices, number);
-                let other = RistrettoPoint::from_uniform_bytes(uniform).compress().0;
-                let mut pair =
-                    [(RistrettoPoint::mul_base(scalar) - offset(number, side, &other)).compress().0, other];
-                let [first, second] = &mut pair;
-                first
-                    .iter_mut()
-                    .zip(second)
-                    .for_each(|(a, b)| u8::conditional_swap(a, b, Choice::from(side)));
-                pair
-            });
+        let each = scalars.par_iter().zip(uniform.as_chunks().0).enumerate();
+        let pairs = each.map(|(number, (scalar, uniform))| {
+            with_stack_wiped(|| pair_leading_to(scalar, number, bit(&choices, number), uniform))
+        });
         Ok(Self { pairs: pairs.collect(), scalars, choices })
     }
 
@@ -114,12 +106,22 @@ impl Receiver {
         let seeds = self.pairs.iter().zip(shared.iter()).enumerate();
         let seeds = seeds
             .map(|(number, (pair, shared))| seed(number, bit(&self.choices, number), theirs, pair, shared));
-        Ok(Zeroizing::new(seeds.collect()))
+        Ok(with_stack_wiped(|| Zeroizing::new(seeds.collect())))
     }
 }
 
 pub fn bit(bits: &[u8], index: usize) -> u8 {
     bits[index / 8] >> (index % 8) & 1
+}
+
+/// Two points, of which the one on `side`, with its offset, is `scalar` times the generator.
+fn pair_leading_to(scalar: &Scalar, number: usize, side: u8, uniform: &[u8; 64]) -> [Element; 2] {
+    let mut other = RistrettoPoint::from_uniform_bytes(uniform).compress().0;
+    let mut own = (RistrettoPoint::mul_base(scalar) - offset(number, side, &other)).compress().0;
+    for (own, other) in own.iter_mut().zip(&mut other) {
+        u8::conditional_swap(own, other, Choice::from(side));
+    }
+    [own, other]
 }
 
 /// What is added to one point of a pair. It follows from the other, so a receiver can steer only one sum.

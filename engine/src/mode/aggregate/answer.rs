@@ -82,7 +82,7 @@ impl Tally<'_> {
         let mut keys = Sorter::new(self.spill);
         self.receive_ours(channel, &mut keys)?;
         self.receive_theirs(&mut evaluation, channel, &mut keys)?;
-        let by_cell = self.assign(&keys.finish()?, channel)?;
+        let by_cell = self.assign(&keys.finish_with(&|| channel.keep_alive())?, channel)?;
         let released = self.add_up(&by_cell, channel)?;
 
         let mut released = released.reader();
@@ -175,7 +175,7 @@ impl Tally<'_> {
                 channel.keep_alive()?;
             }
         }
-        by_cell.finish()
+        by_cell.finish_with(&|| channel.keep_alive())
     }
 
     /// Gives what is sent of each cell. One cell's points are held at a time.

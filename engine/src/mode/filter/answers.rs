@@ -52,7 +52,8 @@ pub fn gather(session: &mut Session, peer: Peer, tagged: Tagged, keys: &QueryKey
 
     let (mut tags, not_asked) = match &kept {
         Some(kept) => {
-            if sent.count > 0 {
+            // The padding counts, or the time until a report would tell whether any key was new.
+            if total > 0 {
                 kept.add(answers_of(&sent, &sent_tags))?;
             }
             let mut answers = kept.answers()?;

@@ -73,7 +73,7 @@ pub fn answer(
         if let Some(records) = records {
             let cut = Cut::new(&query.dataset.recipe.share, &parameters.share);
             let mut own_copy = OwnCopy::open(query.db, query.dataset, query.own_manifest, &query.secret()?)?;
-            let placed = placed.finish()?;
+            let placed = placed.finish_with(&|| channel.keep_alive())?;
             let mut placed = placed.cursor();
             while let Some(PlacedTag { position, tag }) = placed.next()? {
                 let own = own_copy.next()?.ok_or_else(|| error!(Internal, "a tag has no key"))?;
@@ -84,7 +84,8 @@ pub fn answer(
                 }
             }
         }
-        send_reply(channel, reply, records, &entries.finish()?)
+        let entries = entries.finish_with(&|| channel.keep_alive())?;
+        send_reply(channel, reply, records, &entries)
     })
 }
 

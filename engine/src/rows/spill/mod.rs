@@ -23,6 +23,15 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_sort_that_rewrites_its_list_ticks() {
+        let spill = SpillBudget { bytes: 4096, folder: std::env::temp_dir(), cancel: Cancel::default() };
+        let mut sorter = Sorter::<u64>::new(&spill);
+        (0..20_000).rev().for_each(|number| sorter.push(number).unwrap());
+        let hung_up = sorter.finish_with(&|| Err(psi_core::error!(Unreachable, "it hung up")));
+        assert_eq!(hung_up.err().unwrap().message(), "it hung up");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use psi_core::Result;
 use psi_core::scratch::{RecordSorter, Scratch, Shelf};
+use psi_core::{Result, Tick};
 
 use super::{Raw, Sorter, SpillBudget};
 use crate::system::files::Doing;
@@ -43,8 +43,8 @@ impl RecordSorter for Sorter<Raw> {
         Sorter::push(self, record)
     }
 
-    fn drain(self: Box<Self>, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let sorted = self.finish()?;
+    fn drain(self: Box<Self>, tick: Tick, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let sorted = self.finish_with(tick)?;
         let mut records = sorted.cursor();
         while let Some(record) = records.next()? {
             each(record)?;

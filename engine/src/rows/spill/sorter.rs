@@ -6,12 +6,15 @@ use std::collections::binary_heap::PeekMut;
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use psi_core::Result;
+use psi_core::{Result, Tick};
 
-use super::spool::record_length;
+use super::spool::{MIN_READ_BYTES, record_length};
 use super::{Packed, Raw, SpillBudget, Spool, SpoolReader};
 
 const MIN_RUNS_MERGED: usize = 4;
+/// Shorter records count as this long, which keeps a merge's buffers within eight times a list's budget.
+const MIN_BYTES_A_RUN: usize = MIN_READ_BYTES / 8;
+const RECORDS_A_TICK: usize = 1 << 12;
 const MIN_ENTRIES_SPLIT: usize = 1 << 13;
 const FETCHED_AT_ONCE: usize = 128;
 
@@ -50,31 +53,42 @@ impl<R: Packed> Sorter<R> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Sorted<R>> {
+    pub fn finish(self) -> Result<Sorted<R>> {
+        self.finish_with(&|| Ok(()))
+    }
+
+    /// Calls `tick` often if the list must be rewritten, which can take longer than a partner waits in silence.
+    pub fn finish_with(mut self, tick: Tick) -> Result<Sorted<R>> {
         if self.runs.is_empty() {
             self.run.straighten()?;
         } else {
             self.spill()?;
             self.run = SortedRun::default();
             // A merge holds a record of each run, so long records are merged a few runs at a time.
-            let most_runs = (self.spill.bytes / self.longest_record.max(1)).max(MIN_RUNS_MERGED);
+            let bytes_a_run = self.longest_record.max(MIN_BYTES_A_RUN);
+            let most_runs = (self.spill.bytes / bytes_a_run).max(MIN_RUNS_MERGED);
             while self.runs.len() > most_runs {
-                self.merge_runs(most_runs)?;
+                self.merge_runs(most_runs, tick)?;
             }
         }
         Ok(Sorted(self))
     }
 
     /// Makes one run of each `at_once` runs.
-    fn merge_runs(&mut self, at_once: usize) -> Result<()> {
+    fn merge_runs(&mut self, at_once: usize, tick: Tick) -> Result<()> {
         let mut merged = Spool::new(&self.spill);
         let mut runs = Vec::new();
+        let mut count = 0usize;
         for group in self.runs.chunks(at_once) {
             let start = merged.end();
             let mut records = self.cursor_of::<Raw>(group);
             while let Some(record) = records.next()? {
                 merged.push(record)?;
                 self.spill.cancel.check()?;
+                count += 1;
+                if count.is_multiple_of(RECORDS_A_TICK) {
+                    tick()?;
+                }
             }
             runs.push(start..merged.end());
         }

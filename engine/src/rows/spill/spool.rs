@@ -13,6 +13,7 @@ use crate::system::platform::FileExt;
 
 const WRITE_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 64 << 10;
+pub(super) const MIN_READ_BYTES: usize = 512;
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -54,7 +55,7 @@ impl<R: Packed> Spool<R> {
         SpoolReader {
             spool: self,
             unread,
-            chunk: chunk.clamp(4096, READ_BYTES),
+            chunk: chunk.clamp(MIN_READ_BYTES, READ_BYTES),
             buffer: Vec::new(),
             record: 0..0,
         }

@@ -134,7 +134,7 @@ impl Encoder<'_> {
             }
             Ok(())
         };
-        entries.drain(&mut |record| {
+        entries.drain(self.run.tick, &mut |record| {
             let segment = segments.segment_of(Entry::of(record).position);
             send_until(segment, &mut first, &mut records)?;
             records[(segment - first) as usize].extend_from_slice(record);

@@ -4,6 +4,7 @@ use psi_kernel::cipher::Cipher;
 
 use crate::Digest;
 use crate::crypto::labels;
+use crate::crypto::wiped::Wiped;
 use crate::protocol::one_off::Sizes;
 
 pub type Nonce = [u8; 16];
@@ -21,8 +22,9 @@ impl Seed {
 
     /// H(name, seed, indexes..., data...). For one name, every argument has a fixed length.
     pub fn hash(&self, name: &str, indexes: &[usize], data: &[&[u8]]) -> [u8; 32] {
-        let indexes: Vec<u8> = indexes.iter().flat_map(|index| (*index as u32).to_le_bytes()).collect();
-        Digest::of_all(&[&[labels::VOLE, name.as_bytes(), &self.0, &indexes], data].concat()).0
+        // An index can be a base transfer's choice.
+        let indexes: Wiped<_> = indexes.iter().map(|index| (*index as u32).to_le_bytes()).collect();
+        Digest::of_all(&[&[labels::VOLE, name.as_bytes(), &self.0, indexes.as_flattened()], data].concat()).0
     }
 
     /// AES under the first half of a hash.

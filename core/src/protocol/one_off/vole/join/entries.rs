@@ -11,7 +11,7 @@ use crate::protocol::one_off::vole::seed::Seed;
 use crate::protocol::one_off::vole::share::element;
 use crate::protocol::one_off::{Members, Run};
 use crate::scratch::RecordSorter;
-use crate::{Digest, Result};
+use crate::{Digest, Result, Tick};
 
 const ITEMS_AT_ONCE: usize = 1 << 14;
 
@@ -127,7 +127,7 @@ impl<'a> SortedEntries<'a> {
     }
 
     /// Gives every segment in turn, an empty one too, in batches of at most `most` entries.
-    pub fn each_batch(self, most: usize, each: Batches) -> Result<()> {
+    pub fn each_batch(self, most: usize, tick: Tick, each: Batches) -> Result<()> {
         let Self { store, records } = self;
         let mut batch = Vec::new();
         let mut segment = 0;
@@ -137,7 +137,7 @@ impl<'a> SortedEntries<'a> {
             batch.clear();
             Result::Ok(())
         };
-        records.drain(&mut |record| {
+        records.drain(tick, &mut |record| {
             let (digest, position) = (record.as_chunks().0[0], record[32..].as_chunks().0[0]);
             let entry = Entry { digest, position: u32::from_le_bytes(position) };
             while segment < store.segments.segment_of(store.position_of(&entry)) {

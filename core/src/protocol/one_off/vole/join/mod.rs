@@ -30,7 +30,7 @@ pub fn ask(run: &Run, items: Members, tags: OwnTags) -> Result<()> {
     let entries = SortedEntries::new(run, &store, items)?;
     let party = Querier { channel: *channel, seed, secret, transfers };
     let mut supply = Supply::new(party, *channel, seed, correlations(run.sizes.querier))?;
-    entries.each_batch(usize::MAX, &mut |_, entries| {
+    entries.each_batch(usize::MAX, &|| channel.keep_alive(), &mut |_, entries| {
         let (solution, fitting) = solve(&store, entries);
         let shares = supply.take(store.columns())?;
         let masked =
@@ -70,7 +70,7 @@ pub fn answer(run: &Run, items: Members, tags: Tags) -> Result<()> {
 
     let mut columns = Wiped::zeros(segment_bytes);
     let mut next_segment = 0;
-    entries.each_batch(PUBLISHER_BATCH, &mut |begins_segment, entries| {
+    entries.each_batch(PUBLISHER_BATCH, &|| channel.keep_alive(), &mut |begins_segment, entries| {
         if begins_segment {
             shelf.read(next_segment, &mut columns)?;
             next_segment += segment_bytes as u64;

@@ -70,7 +70,8 @@ impl Publisher<'_> {
 /// For each tree, both sums of each level under their pads, and then its noise's b plus the sum of its leaves.
 fn seal_trees(forest: &Whole, pool: &[Share<1>], transfers: &Transfers) -> Vec<u8> {
     let round = &forest.round;
-    let pads: Vec<_> = (0..round.blocks()).into_par_iter().map(|block| transfers.both(block)).collect();
+    let pads_of = |block| with_stack_wiped(|| transfers.both(block));
+    let pads: Vec<_> = (0..round.blocks()).into_par_iter().map(pads_of).collect();
     let mut message = vec![0; round.trees * round.tree_bytes()];
     message.par_chunks_mut(TREES_AT_ONCE * round.tree_bytes()).enumerate().for_each(|(chunk, out)| {
         let mut nodes = Wiped::zeros(round.leaves());
