@@ -101,7 +101,7 @@ class Proxy:
             yield data
 
     def _receive(self, source: socket.socket) -> Iterator[bytes]:
-        # Small pieces keep a limited rate even, and large ones spare the cores that the parties need.
+        # Small pieces keep a limited rate even, and large ones spare the parties' cores.
         piece_bytes = 1 << 16 if self.mbps else 1 << 20
         pieces = iter(lambda: source.recv(piece_bytes), b"")
         if not self.delay:
