@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -106,6 +107,11 @@ impl Pipe {
         let first = Self { outgoing: to_second, incoming: from_second.into() };
         let second = Self { outgoing: to_first, incoming: from_first.into() };
         [first, second]
+    }
+
+    /// Like [`Channel::receive`], but an end that is silent for so long counts as gone.
+    pub fn receive_within(&self, timeout: Duration) -> Result<Bytes> {
+        locked(&self.incoming).recv_timeout(timeout).map_err(|_| gone())?
     }
 
     /// Hangs up. The other end gets `error` after the messages that are under way.

@@ -1,13 +1,10 @@
 //! What the fuzzer does to the messages of two honest parties. It could never guess a valid one.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use bytes::Bytes;
-use psi_core::channel::{Channel, PIECE_BYTES};
-use psi_core::{Result, error, locked};
+use psi_core::Result;
+use psi_core::channel::{Channel, Pipe};
 
 use crate::input::Input;
 
@@ -70,39 +67,29 @@ impl<'a> Edits<'a> {
     }
 }
 
-/// One end of a channel, which edits what it sends.
+/// One end of a pipe, which edits what it sends.
 pub struct Tap<'a> {
-    outgoing: Sender<Bytes>,
-    incoming: Mutex<Receiver<Bytes>>,
+    pipe: Pipe,
     edits: &'a Edits<'a>,
-    next: AtomicU8,
+    next: std::sync::atomic::AtomicU8,
 }
 
 impl<'a> Tap<'a> {
     /// Each end numbers its messages from its own start.
     pub fn pair(edits: &'a Edits<'a>, starts: [u8; 2]) -> [Self; 2] {
-        let (to_second, from_first) = mpsc::channel();
-        let (to_first, from_second) = mpsc::channel();
-        let first = Self { outgoing: to_second, incoming: from_second.into(), edits, next: starts[0].into() };
-        let second = Self { outgoing: to_first, incoming: from_first.into(), edits, next: starts[1].into() };
-        [first, second]
+        let [a, b] = Pipe::pair();
+        [(a, starts[0]), (b, starts[1])].map(|(pipe, start)| Self { pipe, edits, next: start.into() })
     }
 }
 
 impl Channel for Tap<'_> {
     fn send(&self, message: &[u8]) -> Result<()> {
-        let edited = self.edits.apply(self.next.fetch_add(1, Ordering::Relaxed), message);
-        // An empty message would pass for a sign of life, and cost a whole timeout.
-        let edited: &[u8] = if edited.is_empty() { &[0] } else { &edited };
-        for piece in edited.chunks(PIECE_BYTES) {
-            let sent = self.outgoing.send(Bytes::copy_from_slice(piece));
-            sent.map_err(|_| error!(Unreachable, "the other side has stopped"))?;
-        }
-        Ok(())
+        let edited = self.edits.apply(self.next.fetch_add(1, std::sync::atomic::Ordering::Relaxed), message);
+        // An empty message is never delivered, and would cost a whole timeout.
+        (&self.pipe as &dyn Channel).send_pieces(if edited.is_empty() { &[0] } else { &edited })
     }
 
     fn receive(&self) -> Result<Bytes> {
-        let message = locked(&self.incoming).recv_timeout(TIMEOUT);
-        message.map_err(|_| error!(Unreachable, "the other side has stopped or is silent"))
+        self.pipe.receive_within(TIMEOUT)
     }
 }
