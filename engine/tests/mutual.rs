@@ -12,6 +12,7 @@ use psi_engine::in_process::{Party, Table};
 
 const QUERY: [(&str, &str); 3] = [("remote", "p.d"), ("source", "t"), ("key", "k")];
 const LIMIT: (&str, &str) = ("max_publisher_keys", "100");
+const OTHER_KEY_OR_PROOFS: &str = "another public key, or has gained or lost its proofs";
 
 /// A receipt, a nonce and an authenticator, after a length.
 const EMPTY_ENTRY_BYTES: usize = 4 + 16 + 40;
@@ -104,6 +105,24 @@ impl Scene {
         entries
     }
 
+    /// Makes the grant an ordinary one, and gives the export that was imported.
+    fn import_one_sided(&self) -> Table {
+        self.publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
+        let export = self.publisher.call("export", &[("dataset", "d")]).unwrap();
+        self.import(export.clone());
+        export
+    }
+
+    fn import_without_proofs(&self, export: &Table, keeps_key: bool) {
+        let mut manifest = Manifest::decode(unsigned(blob(export, "manifest"))).unwrap();
+        let parameters = &mut manifest.description.parameters;
+        let key = serde_json::to_value(parameters.public_key.take()).unwrap();
+        parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
+        parameters.setup[0] ^= u8::from(!keeps_key);
+        let altered = keypair(&self.publisher).sign(&manifest.encode().unwrap()).unwrap();
+        self.import(table([("manifest".to_owned(), altered)]));
+    }
+
     fn import(&self, blobs: Table) {
         self.querier.put("blobs", blobs);
         self.querier.call("import", &[("partner", "p"), ("source", "blobs")]).unwrap();
@@ -116,6 +135,11 @@ impl Scene {
     fn respond(&self, request: Table) -> Result<Table> {
         self.publisher.put("blobs", request);
         self.publisher.call("respond", &[("partner", "q"), ("source", "blobs")])
+    }
+
+    fn count(&self, response: Table) -> Result<Table> {
+        self.querier.put("blobs", response);
+        self.querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat())
     }
 
     fn report_of(&self, response: Table) -> Result<Table> {
@@ -242,46 +266,25 @@ fn unmatched_rows_change_neither_the_receipts_nor_the_size() {
 fn a_response_is_opened_only_under_the_key_and_the_proofs_of_its_request() {
     for keeps_key in [true, false] {
         let scene = Scene::new();
-        let Scene { publisher, querier } = &scene;
-        publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
-        let export = publisher.call("export", &[("dataset", "d")]).unwrap();
-        scene.import(export.clone());
-        let response = scene.respond(querier.call("request", &QUERY).unwrap()).unwrap();
+        let export = scene.import_one_sided();
+        let response = scene.respond(scene.querier.call("request", &QUERY).unwrap()).unwrap();
 
-        let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
-        let parameters = &mut manifest.description.parameters;
-        let key = serde_json::to_value(parameters.public_key.take()).unwrap();
-        parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
-        parameters.setup[0] ^= u8::from(!keeps_key);
-        scene.import(table([(
-            "manifest".to_owned(),
-            keypair(publisher).sign(&manifest.encode().unwrap()).unwrap(),
-        )]));
-        querier.put("blobs", response);
-        let error = querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat()).unwrap_err();
-        assert!(error.message().contains("or has gained or lost its proofs"), "{error}");
+        scene.import_without_proofs(&export, keeps_key);
+        let error = scene.count(response).unwrap_err();
+        assert!(error.message().contains(OTHER_KEY_OR_PROOFS), "{error}");
     }
 }
 
 #[test]
 fn a_request_made_without_proofs_is_not_opened_with_them() {
     let scene = Scene::new();
-    let Scene { publisher, querier } = &scene;
-    publisher.call("grant", &[("dataset", "d"), ("partner", "q"), ("mutual", "false")]).unwrap();
-    let export = publisher.call("export", &[("dataset", "d")]).unwrap();
-    scene.import(export.clone());
-    let mut manifest = Manifest::decode(unsigned(blob(&export, "manifest"))).unwrap();
-    let parameters = &mut manifest.description.parameters;
-    let key = serde_json::to_value(parameters.public_key.take()).unwrap();
-    parameters.setup = hex::decode(key.as_str().unwrap()).unwrap();
-    let without_proofs = keypair(publisher).sign(&manifest.encode().unwrap()).unwrap();
-    scene.import(table([("manifest".to_owned(), without_proofs)]));
-    let response = scene.respond(querier.call("request", &QUERY).unwrap()).unwrap();
+    let export = scene.import_one_sided();
+    scene.import_without_proofs(&export, true);
+    let response = scene.respond(scene.querier.call("request", &QUERY).unwrap()).unwrap();
 
     scene.import(export);
-    querier.put("blobs", response);
-    let error = querier.call("count", &[&QUERY[..], &[("response", "blobs")]].concat()).unwrap_err();
-    assert!(error.message().contains("has gained or lost its proofs"), "{error}");
+    let error = scene.count(response).unwrap_err();
+    assert!(error.message().contains(OTHER_KEY_OR_PROOFS), "{error}");
 }
 
 #[test]
