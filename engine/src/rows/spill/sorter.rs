@@ -14,7 +14,7 @@ use super::{Packed, Raw, SpillBudget, Spool, SpoolReader};
 const MIN_RUNS_MERGED: usize = 4;
 /// Shorter records count as this long, which keeps a merge's buffers within eight times a list's budget.
 const MIN_BYTES_A_RUN: usize = MIN_READ_BYTES / 8;
-const RECORDS_A_TICK: usize = 1 << 12;
+const RECORDS_PER_TICK: usize = 1 << 12;
 const MIN_ENTRIES_SPLIT: usize = 1 << 13;
 const FETCHED_AT_ONCE: usize = 128;
 
@@ -86,7 +86,7 @@ impl<R: Packed> Sorter<R> {
                 merged.push(record)?;
                 self.spill.cancel.check()?;
                 count += 1;
-                if count.is_multiple_of(RECORDS_A_TICK) {
+                if count.is_multiple_of(RECORDS_PER_TICK) {
                     tick()?;
                 }
             }
